@@ -1,8 +1,8 @@
 #include "cmd/cluster.h"
 
-#include "cmd/config/text.h"
 #include "cmd/identity.h"
 #include "cmd/ring_page.h"
+#include "common/document/text.h"
 #include "common/etcd/etcd.h"
 #include "common/grpc/dialer.h"
 #include "common/network/network.h"

@@ -1,8 +1,8 @@
 #include "cmd/data_directory.h"
 
-#include "cmd/config/text.h"
 #include "common/bucket/filesystem.h"
 #include "common/bucket/staging.h"
+#include "common/document/text.h"
 #include "ingester/wal/rocksdb.h"
 
 #include <errno.h>

@@ -21,19 +21,24 @@ void memory_init(struct memory *memory, size_t limit_bytes, unsigned targets)
         .cache = {.name = "the cache"},
         .compaction = {.name = "compaction"},
         .admin = {.name = "status requests", .limit_bytes = 4 * MIB},
+        // Without an agent, these serve the process's own profiles, from the slack.
+        .collecting = {.name = "collecting", .limit_bytes = 16 * MIB},
+        .unsent_bytes = MIB,
     };
     const struct {
         size_t *bytes;
-        size_t weight; // They add up to SHARED_PERCENT.
+        size_t weight; // Those of TARGET_ALL add up to SHARED_PERCENT.
         unsigned users;
     } shares[] = {
         {&memory->uploads.limit_bytes, 18, WRITERS},
-        {&memory->headers.limit_bytes, 3, TARGET_ALL},
+        {&memory->headers.limit_bytes, 3, TARGET_ALL | TARGET_AGENT},
         {&memory->heads.limit_bytes, 15, TARGET_INGESTER},
         {&memory->queries.limit_bytes, 22, READERS},
         {&memory->cache.limit_bytes, 6, READERS},
         {&memory->compaction.limit_bytes, 20, TARGET_COMPACTOR},
         {&memory->wal_bytes, 6, TARGET_INGESTER},
+        {&memory->collecting.limit_bytes, 15, TARGET_AGENT},
+        {&memory->unsent_bytes, 5, TARGET_AGENT},
     };
     size_t percent = (limit_bytes - PROGRAM_BYTES) / 100;
     size_t total_weight = 0;

@@ -11,6 +11,8 @@ struct memory {
     struct budget cache;
     struct budget compaction;
     struct budget admin; // Status pages and flushes, which must answer when all else is full.
+    struct budget collecting;
+    size_t unsent_bytes; // Collected profiles that wait for the server.
     size_t wal_bytes;
 };
 

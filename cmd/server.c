@@ -1,5 +1,6 @@
 #include "cmd/server.h"
 
+#include "cmd/agent.h"
 #include "cmd/cluster_routes.h"
 #include "cmd/config/runtime.h"
 #include "cmd/data_directory.h"
@@ -49,6 +50,7 @@ struct server {
     struct querier *querier;
     struct watcher *watcher;
     struct compactor *compactor;
+    struct agent agent;
 };
 
 static size_t usable_cores(void)
@@ -72,7 +74,7 @@ static bool create_seams(struct server *server, struct error *err)
         !cache_create(&server->memory.cache, &server->cache, err) ||
         (runs(server, TARGET_INGESTER) &&
          !data_directory_open(&server->disk, config->data_path, server->memory.wal_bytes, err)) ||
-        (config->targets != TARGET_DISTRIBUTOR &&
+        (runs(server, TARGETS_WITH_BUCKET) &&
          !storage_open(config, server->clock, server->metrics, &server->arena, &server->storage,
                        err)) ||
         !pool_create(cores, config_is_clustered(config) ? READERS_PER_CORE * cores : cores,
@@ -154,18 +156,22 @@ static void add_gateway(struct server *server)
     server->endpoints[SERVICE_STORE_GATEWAY] = &server->gateway.endpoint;
 }
 
+// Any other process of a cluster has one too, without routes, for the profiles that it collects.
 static bool add_distributor(struct server *server, struct error *err)
 {
-    const struct distributor_options options = {.multitenancy_enabled =
-                                                    server->config->multitenancy_enabled,
-                                                .overrides = server->overrides,
-                                                .ingesters = server->rings[ROLE_INGESTER],
-                                                .transport = server->transport,
-                                                .budget = &server->memory.uploads,
-                                                .clock = server->clock,
-                                                .metrics = server->metrics};
+    bool serves = runs(server, TARGET_DISTRIBUTOR);
+    if (!serves && !server->cluster)
+        return true;
+    const struct distributor_options options = {
+        .multitenancy_enabled = server->config->multitenancy_enabled,
+        .overrides = server->overrides,
+        .ingesters = server->rings[ROLE_INGESTER],
+        .transport = server->transport,
+        .budget = serves ? &server->memory.uploads : &server->memory.collecting,
+        .clock = server->clock,
+        .metrics = serves ? server->metrics : NULL};
     return distributor_create(&options, &server->distributor, err) &&
-           distributor_serve(server->distributor, server->http, err);
+           (!serves || distributor_serve(server->distributor, server->http, err));
 }
 
 static bool add_querier(struct server *server, const char *version, struct error *err)
@@ -240,23 +246,35 @@ static bool add_compactor(struct server *server, struct error *err)
     return compactor_create(&options, &server->compactor, err);
 }
 
+static bool add_agent(struct server *server, struct error *err)
+{
+    server->agent = (struct agent){.config = server->config,
+                                   .memory = &server->memory,
+                                   .distributor = server->distributor,
+                                   .tasks = server->tasks,
+                                   .clock = server->clock,
+                                   .metrics = server->metrics};
+    return agent_open(&server->agent, server->http, err);
+}
+
 static bool add_components(struct server *server, const char *version, struct error *err)
 {
     server->status = (struct status){server->metrics, &server->memory, server->cluster, NULL};
     if (runs(server, TARGET_STORE_GATEWAY))
         add_gateway(server);
     return (!runs(server, TARGET_INGESTER) || add_ingester(server, err)) &&
-           (!runs(server, TARGET_DISTRIBUTOR) || add_distributor(server, err)) &&
+           add_distributor(server, err) &&
            (!runs(server, TARGET_COMPACTOR) || add_compactor(server, err)) &&
            (!runs(server, TARGET_QUERIER) ||
             (add_querier(server, version, err) && add_watcher(server, err))) &&
            (!server->cluster || cluster_serve(server->cluster, server->http, err)) &&
-           status_serve(&server->status, server->http, err);
+           add_agent(server, err) && status_serve(&server->status, server->http, err);
 }
 
 // Accepts a server that is half built. Requests end first, then tasks, then what they use.
 static void server_destroy(struct server *server)
 {
+    agent_stop(&server->agent);
     compactor_stop(server->compactor);
     watcher_stop(server->watcher);
     http_server_destroy(server->http);
@@ -265,6 +283,7 @@ static void server_destroy(struct server *server)
     pool_destroy(server->tasks);
     if (server->cluster)
         cluster_close(server->cluster);
+    agent_close(&server->agent);
     compactor_destroy(server->compactor);
     watcher_destroy(server->watcher);
     querier_destroy(server->querier);
@@ -333,6 +352,7 @@ static bool unregister(struct server *server, struct error *err)
 
 bool server_stop(struct server *server, struct error *err)
 {
+    agent_stop(&server->agent);
     http_server_drain(server->http, server->config->graceful_shutdown_timeout_ns);
     bool ok =
         !server->ingester || !server->config->unregister_on_shutdown || unregister(server, err);

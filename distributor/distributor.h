@@ -26,5 +26,11 @@ MUST_USE bool distributor_create(const struct distributor_options *options,
 MUST_USE bool distributor_serve(struct distributor *distributor, struct http_server *server,
                                 struct error *err);
 
+// Stores the profiles of an encoded push.v1.PushRequest that this process has collected, and blocks
+// until they are durable. CODE_INVALID_ARGUMENT says that trying again cannot help.
+MUST_USE bool distributor_push(struct distributor *distributor, const char *tenant,
+                               struct bytes request, struct tasks *tasks, struct deadline deadline,
+                               struct error *err);
+
 // Call after the server has drained, and every call of the transport has ended. Accepts NULL.
 void distributor_destroy(struct distributor *distributor);

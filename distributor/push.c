@@ -1,6 +1,8 @@
 // push.v1.PusherService/Push: any number of label sets, each with any number of pprofs.
 #include "common/formats/pprof.h"
 #include "common/gzip/gzip.h"
+#include "common/model/tenant.h"
+#include "common/rpc/codec.h"
 #include "distributor/batch.h"
 #include "distributor/push.pb-c.h"
 #include "distributor/routes.h"
@@ -170,6 +172,49 @@ static void handle(void *distributor, struct http_request *request)
     if (!push_request(batch, (const Push__V1__PushRequest *)call->request, &refusal))
         batch_refuse(batch, &refusal, request->body.size);
     batch_end(batch);
+}
+
+struct outcome {
+    struct latch latch;
+    struct error error;
+};
+
+static void finish_here(void *context, const struct error *err)
+{
+    struct outcome *outcome = context;
+    if (err)
+        outcome->error = *err;
+    latch_count_down(&outcome->latch);
+}
+
+bool distributor_push(struct distributor *distributor, const char *tenant, struct bytes request,
+                      struct tasks *tasks, struct deadline deadline, struct error *err)
+{
+    struct budget budget = budget_within(distributor->options.budget);
+    CLEANUP(arena_release) struct arena arena = arena_init(&budget);
+    ProtobufCMessage *message;
+    if (!codec_decode(CODEC_PROTO, &push__v1__push_request__descriptor, request, &arena, &message,
+                      err)) {
+        if (err->code == CODE_RESOURCE_EXHAUSTED)
+            err->code = CODE_INVALID_ARGUMENT;
+        return false;
+    }
+    const struct http_header header = {TENANT_HEADER, bytes_of(tenant)};
+    struct http_request own = {
+        .headers = &header, .header_count = 1, .body = request, .arena = &arena};
+    struct outcome outcome = {0};
+    latch_init(&outcome.latch, 1);
+    struct batch *batch = batch_begin(distributor, &own, deadline, finish_here, &outcome);
+    if (batch) {
+        struct refusal refusal = {0};
+        if (!push_request(batch, (const Push__V1__PushRequest *)message, &refusal))
+            batch_refuse(batch, &refusal, request.size);
+        batch_end(batch);
+    }
+    tasks_wait(tasks, &outcome.latch);
+    latch_release(&outcome.latch);
+    *err = outcome.error;
+    return err->code == CODE_OK;
 }
 
 static void refuse(void *distributor, struct http_request *request, int status,

@@ -202,6 +202,7 @@ class Kiln(Contender):
             f"-server.http-listen-port={self.port}",
             f"-pyroscopedb.data-path={self.data}",
             f"-storage.filesystem.dir={self.bucket}",
+            "-self-profiling.disable-push",
         ]
 
     def compact(self, load: Load) -> None:

@@ -1,1 +1,1 @@
-kiln_library(config USES base bucket limits model relabel ring PACKAGES yaml-0.1)
+kiln_library(config USES base bucket document limits model relabel ring)

@@ -4,7 +4,7 @@
 #include "cmd/config/manual.h"
 #include "cmd/config/memory.h"
 #include "cmd/config/targets.h"
-#include "cmd/config/text.h"
+#include "common/document/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -58,6 +58,25 @@ static bool settle_memory_limit(struct config *config, struct error *err)
     return true;
 }
 
+static void default_to_variable(const char **field, const char *name)
+{
+    const char *value = getenv(name);
+    if (!**field && value)
+        *field = value;
+}
+
+// A store ignores these variables: they may be meant for other programs, and name another server.
+static void settle_agent(struct config *config)
+{
+    struct agent_settings *agent = &config->agent;
+    if (config->targets != TARGET_AGENT)
+        return;
+    default_to_variable(&agent->server_address, "PYROSCOPE_SERVER_ADDRESS");
+    default_to_variable(&agent->tenant, "PYROSCOPE_TENANT_ID");
+    if (!*agent->token_file)
+        default_to_variable(&agent->token, "KILN_TOKEN");
+}
+
 // `flags` holds what the flags alone say, which is how the file is found.
 static bool load(const struct values *flags, int argc, char **argv, struct arena *arena,
                  struct config *out, struct error *err)
@@ -66,8 +85,10 @@ static bool load(const struct values *flags, int argc, char **argv, struct arena
     struct values values = values_default();
     if (!given_init(&given, arena, err) ||
         (*flags->file && !add_file(&given, flags->file, flags->expand_env, err)) ||
-        !given_add_flags(&given, argc, argv, err) || !given_apply(&given, arena, &values, err) ||
-        !settle_memory_limit(&values.config, err) || !targets_check(&values.config, err))
+        !given_add_flags(&given, argc, argv, err) || !given_apply(&given, arena, &values, err))
+        return false;
+    settle_agent(&values.config);
+    if (!settle_memory_limit(&values.config, err) || !targets_check(&values.config, err))
         return false;
     if (values.config.log_level <= LOG_WARN)
         given_warn(&given);

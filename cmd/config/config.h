@@ -1,5 +1,6 @@
 // cmd/config/config.h: the server's settings, from defaults, a YAML file and flags, in that order.
 #pragma once
+#include "agent/settings.h"
 #include "common/base/log.h"
 #include "common/limits/limits.h"
 #include "common/remote/remote.h"
@@ -25,7 +26,10 @@ enum target {
     TARGET_STORE_GATEWAY = 1 << 3,
     TARGET_COMPACTOR = 1 << 4,
     TARGET_ALL = (1 << 5) - 1,
+    TARGET_AGENT = 1 << 5, // `all` includes it if there is something to collect.
 };
+
+#define TARGETS_WITH_BUCKET (TARGET_ALL & ~TARGET_DISTRIBUTOR)
 
 enum ring_keeper {
     KEEPER_MEMORY,
@@ -96,6 +100,9 @@ struct config {
 
     int64_t query_timeout_ns;
     struct watch_settings watch;
+
+    struct agent_settings agent;
+    bool self_profiling_disable_push;
 
     struct limits limits;
     const char *runtime_config_files; // With commas between them; may be empty.

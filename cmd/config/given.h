@@ -1,9 +1,9 @@
 // cmd/config/given.h: what flags and files say about each setting, before it is interpreted.
 // Only the last word on a setting counts, so a flag can replace what would be refused in a file.
 #pragma once
-#include "cmd/config/document.h"
 #include "cmd/config/settings.h"
 #include "common/base/string_set.h"
+#include "common/document/document.h"
 
 struct given_value {
     const struct node *node; // NULL if the setting was not given.

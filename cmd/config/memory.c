@@ -1,6 +1,6 @@
 #include "cmd/config/memory.h"
 
-#include "cmd/config/text.h"
+#include "common/document/text.h"
 
 #include <unistd.h>
 

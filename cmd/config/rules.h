@@ -1,6 +1,6 @@
 // cmd/config/rules.h: relabel rules, written in YAML as for Prometheus.
 #pragma once
-#include "cmd/config/document.h"
+#include "common/document/document.h"
 #include "common/relabel/relabel.h"
 
 // `node` is a list of rules, or a scalar whose text is one, as a flag gives it. `*out` lives in

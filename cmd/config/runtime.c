@@ -1,7 +1,7 @@
 #include "cmd/config/runtime.h"
 
 #include "cmd/config/given.h"
-#include "cmd/config/text.h"
+#include "common/document/text.h"
 #include "common/model/tenant.h"
 
 struct file {

@@ -2,7 +2,7 @@
 // Results live in `arena`, and borrow nothing from `node`.
 #pragma once
 #include "cmd/config/config.h"
-#include "cmd/config/document.h"
+#include "common/document/document.h"
 
 // `node` is a list of durations, or a scalar that has them with commas between.
 MUST_USE bool block_ranges_parse(const struct node *node, struct arena *arena,

@@ -1,6 +1,7 @@
 #include "cmd/config/targets.h"
 
 #include "cmd/config/settings.h"
+#include "common/model/tenant.h"
 
 static const struct {
     const char *name;
@@ -12,6 +13,7 @@ static const struct {
     {"querier", TARGET_QUERIER},
     {"store-gateway", TARGET_STORE_GATEWAY},
     {"compactor", TARGET_COMPACTOR},
+    {"agent", TARGET_AGENT},
     // Pyroscope has components of these names for routes that our querier serves.
     {"query-frontend", TARGET_QUERIER},
     {"tenant-settings", TARGET_QUERIER},
@@ -43,7 +45,10 @@ void targets_write_names(struct writer *writer)
 
 static const char *fault_alone(const struct config *config)
 {
-    if (config->targets != TARGET_ALL && config->targets != TARGET_COMPACTOR)
+    unsigned store = config->targets & TARGET_ALL;
+    if (!store)
+        return NULL;
+    if (store != TARGET_ALL && store != TARGET_COMPACTOR)
         return "-target: components in separate processes find one another through etcd; set "
                "-ring.store=etcd and -etcd.endpoints";
     if (config->cluster.replication_factor > 1)
@@ -58,7 +63,7 @@ static const char *fault_alone(const struct config *config)
 static const char *fault_in_cluster(const struct config *config)
 {
     const struct cluster_config *cluster = &config->cluster;
-    if (config->targets != TARGET_DISTRIBUTOR && config->storage_backend == BACKEND_FILESYSTEM &&
+    if (config->targets & TARGETS_WITH_BUCKET && config->storage_backend == BACKEND_FILESYSTEM &&
         config->storage_filesystem_dir == values_default().config.storage_filesystem_dir)
         return "a cluster needs one bucket for all its processes; set -storage.backend, or "
                "-storage.filesystem.dir to a directory that they share";
@@ -76,9 +81,25 @@ static const char *fault_in_cluster(const struct config *config)
     return NULL;
 }
 
+static const char *fault_of_agent(const struct config *config)
+{
+    const struct agent_settings *agent = &config->agent;
+    if (config->targets & TARGET_AGENT && !*agent->server_address &&
+        !(config->targets & TARGET_DISTRIBUTOR) && !config_is_clustered(config))
+        return "-target=agent needs a server to send to; set -agent.server-address or "
+               "PYROSCOPE_SERVER_ADDRESS";
+    if (*agent->token && *agent->token_file)
+        return "-agent.token and -agent.token-file exclude each other";
+    return NULL;
+}
+
 bool targets_check(const struct config *config, struct error *err)
 {
     const char *fault =
         config_is_clustered(config) ? fault_in_cluster(config) : fault_alone(config);
+    if (*config->agent.tenant && !tenant_check(bytes_of(config->agent.tenant), err))
+        return error_wrap(err, "-agent.tenant-id");
+    if (!fault)
+        fault = fault_of_agent(config);
     return !fault || error_set(err, CODE_INVALID_ARGUMENT, "%s", fault);
 }

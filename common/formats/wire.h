@@ -1,7 +1,7 @@
 // common/formats/wire.h: protobuf's wire format, field by field, for messages that are too large or
 // too frequent to unpack into structs.
 #pragma once
-#include "common/base/reader.h"
+#include "common/base/writer.h"
 
 enum wire_type {
     WIRE_VARINT = 0,
@@ -52,4 +52,16 @@ MUST_USE __attribute__((always_inline)) static inline bool wire_next(struct read
         return reader_sized(reader, &field->data);
     return (type == WIRE_FIXED64 || type == WIRE_FIXED32) &&
            reader_bytes(reader, type == WIRE_FIXED64 ? 8 : 4, &field->data);
+}
+
+static inline void wire_write_varint(struct writer *writer, unsigned number, uint64_t value)
+{
+    writer_uvarint(writer, VARINT_FIELD(number));
+    writer_uvarint(writer, value);
+}
+
+static inline void wire_write_sized(struct writer *writer, unsigned number, struct bytes value)
+{
+    writer_uvarint(writer, SIZED_FIELD(number));
+    writer_sized(writer, value);
 }

@@ -6,6 +6,7 @@ Python's standard library.
     server        start, stop, kill and restart a real kiln on loopback
     minio         a real MinIO on loopback, for kiln to keep its bucket in
     etcd          a real etcd on loopback
+    kube          a real kube-apiserver over it, and kubectl
     cluster       several kilns that share an etcd and a bucket
     relay         a connection between two of them that a test can cut
     ledger        numbered profiles, to tell whether each was counted once

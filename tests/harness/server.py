@@ -81,6 +81,7 @@ class Server:
             "-server.http-listen-port=0",
             f"-pyroscopedb.data-path={self.data}",
             f"-storage.filesystem.dir={self.bucket}",
+            "-self-profiling.disable-push",
             *self.flags,
         ]
 

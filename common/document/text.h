@@ -1,4 +1,4 @@
-// cmd/config/text.h: the text of a file of settings, before it is parsed.
+// common/document/text.h: the text of a file of settings, before it is parsed.
 #pragma once
 #include "common/base/arena.h"
 
@@ -10,3 +10,8 @@ MUST_USE bool text_read(const char *path, struct arena *arena, struct bytes *out
 // starts with `path` and the line.
 MUST_USE bool text_expand(const char *path, struct bytes *text, struct arena *arena,
                           struct error *err);
+
+// Reads a file that holds one password or token, without the byte order mark and the blanks around
+// it that editors leave. An empty one is refused.
+MUST_USE bool text_read_secret(const char *path, struct arena *arena, struct bytes *out,
+                               struct error *err);

@@ -1,6 +1,6 @@
 // The tree is built from libyaml's events, because its own loader accepts duplicate keys and cycles
 // and knows nothing of merge keys.
-#include "cmd/config/document.h"
+#include "common/document/document.h"
 
 #include "common/base/string_set.h"
 

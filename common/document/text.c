@@ -1,4 +1,4 @@
-#include "cmd/config/text.h"
+#include "common/document/text.h"
 
 #include "common/base/writer.h"
 
@@ -34,6 +34,23 @@ bool text_read(const char *path, struct arena *arena, struct bytes *out, struct 
         return false;
     out->size--;
     return true;
+}
+
+bool text_read_secret(const char *path, struct arena *arena, struct bytes *out, struct error *err)
+{
+    struct bytes text;
+    if (!text_read(path, arena, &text, err))
+        return false;
+    if (bytes_has_prefix(text, BYTES("\xef\xbb\xbf")))
+        text = bytes_slice(text, 3, text.size);
+    text = bytes_trim(text);
+    if (!text.size)
+        return error_set(err, CODE_INVALID_ARGUMENT, "%s is empty", path);
+    for (size_t i = 0; i < text.size; i++) {
+        if (iscntrl(text.data[i]))
+            return error_set(err, CODE_INVALID_ARGUMENT, "%s must hold one line of UTF-8", path);
+    }
+    return arena_copy(arena, text, out, err);
 }
 
 // Takes "NAME}" or "NAME:-default}" from `*rest`, and writes its value.

@@ -1,4 +1,4 @@
-// cmd/config/document.h: YAML text as a tree, with aliases and merge keys resolved.
+// common/document/document.h: YAML text as a tree, with aliases and merge keys resolved.
 // Faults are CODE_INVALID_ARGUMENT, and their messages start with the file and the line.
 #pragma once
 #include "common/base/vector.h"

@@ -1,0 +1,1 @@
+kiln_library(document USES base PACKAGES yaml-0.1)
