@@ -1,3 +1,4 @@
+add_subdirectory(auth)
 add_subdirectory(cli)
 add_subdirectory(config)
 
@@ -5,9 +6,9 @@ add_library(kiln_storage STATIC storage.c)
 kiln_link(kiln_storage USES config metrics remote)
 
 add_executable(kiln main.c agent.c cluster.c cluster_routes.c data_directory.c identity.c memory.c
-               ring_page.c server.c status.c)
-kiln_link(kiln USES cli compactor config distributor engine etcd grpc ingester network querier remote
-          sender storage store_gateway ui)
+               ring_page.c security.c server.c status.c)
+kiln_link(kiln USES auth cli compactor config distributor engine etcd grpc ingester network querier
+          remote sender storage store_gateway ui)
 target_compile_definitions(kiln PRIVATE KILN_VERSION="${PROJECT_VERSION}")
 set_target_properties(kiln PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

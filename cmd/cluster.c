@@ -46,14 +46,18 @@ static bool open_links(struct cluster *cluster, struct error *err)
     struct memory *memory = cluster->memory;
     size_t max_bytes = MAX(memory->uploads.limit_bytes, memory->queries.limit_bytes);
     cluster->inbox = inbox_init(&memory->uploads, &memory->queries, cluster->tasks);
+    const char *name = config->cluster.tls_server_name;
+    const struct mutual_tls tls = {.certificates = cluster->certificates,
+                                   .name = *name ? name : NULL};
     const struct listener_options listener = {.address = identity_listen_address(config),
                                               .port = (uint16_t)config->cluster.grpc_listen_port,
                                               .max_message_bytes = max_bytes,
+                                              .tls = tls,
                                               .receiver = &cluster->inbox.receiver,
                                               .clock = cluster->clock};
     return (!(config->targets & (TARGET_INGESTER | TARGET_STORE_GATEWAY)) ||
             listener_create(&listener, &cluster->listener, err)) &&
-           dialer_create(max_bytes, cluster->clock, &cluster->dialer, err) &&
+           dialer_create(max_bytes, tls, cluster->clock, &cluster->dialer, err) &&
            network_create(
                &(struct network_options){cluster->dialer, cluster->tasks, cluster->clock},
                &cluster->transport, err);

@@ -15,6 +15,7 @@ struct cluster {
     struct tasks *tasks;
     struct clock *clock;
     struct metrics *metrics;
+    struct certificates *certificates; // Of the internal port; NULL for no TLS.
 
     // For the owner to use once it is open.
     struct ring_member self;

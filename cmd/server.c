@@ -5,6 +5,7 @@
 #include "cmd/config/runtime.h"
 #include "cmd/data_directory.h"
 #include "cmd/memory.h"
+#include "cmd/security.h"
 #include "cmd/status.h"
 #include "cmd/storage.h"
 #include "common/tasks/pool.h"
@@ -29,6 +30,7 @@ struct server {
     struct metrics *metrics;
     struct overrides *overrides;
     struct runtime_config runtime;
+    struct security security;
     struct tasks *tasks;
     struct cache *cache;
     struct data_directory disk;
@@ -69,6 +71,7 @@ static bool create_seams(struct server *server, struct error *err)
     const struct config *config = server->config;
     size_t cores = usable_cores();
     if (!metrics_create(&server->metrics, err) ||
+        !security_open(&server->security, config, server->clock, server->metrics, err) ||
         !overrides_create(&config->limits, &server->overrides, err) ||
         !runtime_config_init(&server->runtime, config, server->overrides, server->clock, err) ||
         !cache_create(&server->memory.cache, &server->cache, err) ||
@@ -86,6 +89,9 @@ static bool create_seams(struct server *server, struct error *err)
                                              .read_timeout_ns = config->http_read_timeout_ns,
                                              .write_timeout_ns = config->http_write_timeout_ns,
                                              .head_budget = &server->memory.headers,
+                                             .certificates =
+                                                 server->security.public_tls.certificates,
+                                             .guard = security_guard(&server->security),
                                              .tasks = server->tasks,
                                              .clock = server->clock,
                                              .metrics = server->metrics};
@@ -120,7 +126,8 @@ static bool connect_to_cluster(struct server *server, struct error *err)
                                 .memory = &server->memory,
                                 .tasks = server->tasks,
                                 .clock = server->clock,
-                                .metrics = server->metrics};
+                                .metrics = server->metrics,
+                                .certificates = server->security.internal_tls.certificates};
     if (!cluster_open(cluster, disk, http_server_port(server->http), err))
         return false;
     server->transport = cluster->transport;
@@ -163,7 +170,7 @@ static bool add_distributor(struct server *server, struct error *err)
     if (!serves && !server->cluster)
         return true;
     const struct distributor_options options = {
-        .multitenancy_enabled = server->config->multitenancy_enabled,
+        .multitenancy_enabled = config_has_tenants(server->config),
         .overrides = server->overrides,
         .ingesters = server->rings[ROLE_INGESTER],
         .transport = server->transport,
@@ -187,7 +194,7 @@ static bool add_querier(struct server *server, const char *version, struct error
     if (!engine_create(&engine, &server->engine, err))
         return false;
     const struct querier_options options = {
-        .multitenancy_enabled = server->config->multitenancy_enabled,
+        .multitenancy_enabled = config_has_tenants(server->config),
         .admin_enabled = server->config->admin_enable_api,
         .query_timeout_ns = server->config->query_timeout_ns,
         .version_idle_ns = server->config->watch.idle_timeout_ns,
@@ -208,7 +215,7 @@ static bool add_watcher(struct server *server, struct error *err)
     const struct config *config = server->config;
     const struct watcher_options options = {
         .settings = &config->watch,
-        .multitenancy_enabled = config->multitenancy_enabled,
+        .multitenancy_enabled = config_has_tenants(config),
         .query_timeout_ns = config->query_timeout_ns,
         .peers = server->rings[ROLE_QUERIER],
         .id = server->cluster ? server->cluster->self.id : NULL,
@@ -293,6 +300,7 @@ static void server_destroy(struct server *server)
     data_directory_close(&server->disk);
     cache_destroy(server->cache);
     overrides_destroy(server->overrides);
+    security_close(&server->security);
     metrics_destroy(server->metrics);
     arena_release(&server->arena);
     free(server);
@@ -302,7 +310,8 @@ static void announce(const struct server *server)
 {
     const char *address = server->config->http_listen_address;
     bool is_ipv6 = strchr(address, ':');
-    log_write(LOG_INFO, "listening on http://%s%s%s:%u", is_ipv6 ? "[" : "",
+    log_write(LOG_INFO, "listening on %s://%s%s%s:%u",
+              server->security.public_tls.certificates ? "https" : "http", is_ipv6 ? "[" : "",
               *address ? address : "0.0.0.0", is_ipv6 ? "]" : "", http_server_port(server->http));
 }
 
@@ -330,6 +339,7 @@ bool server_start(const struct config *config, const char *version, struct serve
 
 void server_tick(struct server *server)
 {
+    security_poll(&server->security);
     runtime_config_poll(&server->runtime);
     if (server->cluster)
         cluster_tick(server->cluster);

@@ -62,6 +62,7 @@ bool status_serve(struct status *status, struct http_server *server, struct erro
     // As write tasks, which are short: a probe must not wait behind long queries.
     struct http_route route = {.method = "GET",
                                .path = "/ready",
+                               .access = ACCESS_OPEN,
                                .task_class = TASK_WRITE,
                                .budget = &status->memory->admin,
                                .max_body_bytes = KIB,
@@ -70,6 +71,7 @@ bool status_serve(struct status *status, struct http_server *server, struct erro
     if (!http_server_route(server, &route, err))
         return false;
     route.path = "/metrics";
+    route.access = ACCESS_METRICS;
     route.handle = handle_metrics;
     return http_server_route(server, &route, err);
 }

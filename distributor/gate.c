@@ -34,6 +34,7 @@ bool gate_serve(struct distributor *distributor, struct http_server *server,
                 struct http_route route, struct error *err)
 {
     route.method = "POST";
+    route.access = ACCESS_WRITE;
     route.task_class = TASK_WRITE;
     route.budget = distributor->options.budget;
     route.body_limit = body_limit;

@@ -119,6 +119,7 @@ static bool serve_route(struct querier *querier, struct http_server *server,
     if (route->get) {
         struct http_route page = {.method = "GET",
                                   .path = route->path,
+                                  .access = route->access,
                                   .task_class = TASK_READ,
                                   .budget = querier->options.budget,
                                   .handle = handle_get,
@@ -127,6 +128,7 @@ static bool serve_route(struct querier *querier, struct http_server *server,
     }
     struct rpc_method method = {.path = route->path,
                                 .request_type = route->request_type,
+                                .access = route->access,
                                 .task_class = TASK_READ,
                                 .budget = querier->options.budget,
                                 .max_request_bytes =

@@ -9,7 +9,7 @@
 
 static const struct command *const commands[] = {
     &upload_command,   &query_command,  &diff_command,   &check_command,  &find_command,
-    &services_command, &delete_command, &import_command, &blocks_command,
+    &services_command, &delete_command, &import_command, &blocks_command, &token_command,
 };
 
 static void print_commands(void)

@@ -48,6 +48,10 @@ enum option_id {
     OPTION_FROM_TOKEN,
     OPTION_FROM_CA_FILE,
     OPTION_PARALLEL,
+    OPTION_OWNER,
+    OPTION_SCOPES,
+    OPTION_NAME,
+    OPTION_FILE,
     OPTION_HELP,
     OPTION_COUNT,
 };
@@ -87,8 +91,9 @@ struct command {
     enum operands operands;
     // It takes the server's flags, in place of the options that say where the server is.
     bool reads_bucket;
+    bool needs_no_server;
     bool (*run)(struct invocation *invocation, struct error *err);
 };
 
 extern const struct command upload_command, query_command, diff_command, find_command,
-    check_command, services_command, delete_command, blocks_command, import_command;
+    check_command, services_command, delete_command, blocks_command, import_command, token_command;

@@ -88,6 +88,10 @@ static const struct definition {
                              "Certificates to trust there",
                              "KILN_FROM_CA_FILE"},
     [OPTION_PARALLEL] = {.name = "parallel", "N"},
+    [OPTION_OWNER] = {.name = "tenant", "ID"},
+    [OPTION_SCOPES] = {.name = "scopes", "SCOPES"},
+    [OPTION_NAME] = {.name = "name", "TEXT"},
+    [OPTION_FILE] = {.name = "file", "FILE"},
     [OPTION_HELP] = {.name = "help", .letter = 'h'},
 };
 
@@ -186,7 +190,7 @@ bool options_parse(const struct command *command, int argc, char **argv,
     struct grammar grammar = {.letters = "-:"};
     grammar_add(&grammar, command->options);
     grammar_add(&grammar, (const struct option_use[]){{.id = OPTION_HELP}, {0}});
-    if (!command->reads_bucket)
+    if (!command->reads_bucket && !command->needs_no_server)
         grammar_add(&grammar, connection);
     if (!VECTOR_PUSH(invocation->arena, &invocation->server_flags, argv[0], err))
         return false;
@@ -243,7 +247,7 @@ void options_write_help(const struct command *command, struct writer *writer)
     writer_printf(writer, "Usage: kiln %s %s\n\n%s\n", command->name, command->usage,
                   command->details);
     write_options("Options", command->options, writer);
-    if (!command->reads_bucket)
+    if (!command->reads_bucket && !command->needs_no_server)
         write_options("Server", connection, writer);
     writer_printf(writer, "\nExamples:\n");
     for (struct bytes rest = bytes_of(command->examples); rest.size;) {

@@ -13,6 +13,9 @@
 #define FALSE_WORDS "false, f, 0, no, n, off"
 
 static_assert(sizeof(enum log_level) == sizeof(unsigned) &&
+                  sizeof(enum log_format) == sizeof(unsigned) &&
+                  sizeof(enum tls_clients) == sizeof(unsigned) &&
+                  sizeof(enum tls_version) == sizeof(unsigned) &&
                   sizeof(enum default_rules_position) == sizeof(unsigned) &&
                   sizeof(enum storage_backend) == sizeof(unsigned) &&
                   sizeof(enum s3_signature) == sizeof(unsigned) &&

@@ -90,6 +90,7 @@ static bool load(const struct values *flags, int argc, char **argv, struct arena
     settle_agent(&values.config);
     if (!settle_memory_limit(&values.config, err) || !targets_check(&values.config, err))
         return false;
+    log_set_format(values.config.log_format);
     if (values.config.log_level <= LOG_WARN)
         given_warn(&given);
     *out = values.config;

@@ -5,6 +5,7 @@
 #include "common/limits/limits.h"
 #include "common/remote/remote.h"
 #include "common/ring/ring.h"
+#include "common/tls/certificates.h"
 #include "querier/watch/settings.h"
 
 enum storage_backend {
@@ -37,6 +38,18 @@ enum ring_keeper {
     KEEPER_ETCD,
 };
 
+// Each is empty if it is not set.
+struct tls_files {
+    const char *cert_path;
+    const char *key_path;
+    const char *ca_path;
+};
+
+enum tls_version {
+    TLS_VERSION_12,
+    TLS_VERSION_13,
+};
+
 struct cluster_config {
     enum ring_keeper keeper;
     const char *prefix;
@@ -52,6 +65,8 @@ struct cluster_config {
     int64_t token_count;
     const char *grpc_listen_address;
     int64_t grpc_listen_port;
+    struct tls_files tls;
+    const char *tls_server_name;
 
     const char *etcd_endpoints; // With commas between them.
     const char *etcd_user;
@@ -65,6 +80,7 @@ struct cluster_config {
 
 struct config {
     unsigned targets; // A set of `enum target`.
+    enum log_level log_level;
     struct cluster_config cluster;
 
     const char *http_listen_address;
@@ -73,9 +89,14 @@ struct config {
     int64_t http_read_timeout_ns;
     int64_t http_write_timeout_ns;
     int64_t graceful_shutdown_timeout_ns;
-    enum log_level log_level;
     int64_t memory_limit_bytes; // Worked out from the cgroup or the machine if it was not given.
+    enum log_format log_format;
     bool multitenancy_enabled;
+
+    const char *tokens_file; // Empty for none.
+    struct tls_files http_tls;
+    enum tls_clients http_tls_clients;
+    enum tls_version tls_min_version;
 
     const char *data_path;
     int64_t max_block_duration_ns;
@@ -112,6 +133,11 @@ struct config {
 static inline bool config_is_clustered(const struct config *config)
 {
     return config->cluster.keeper == KEEPER_ETCD;
+}
+
+static inline bool config_has_tenants(const struct config *config)
+{
+    return config->multitenancy_enabled || *config->tokens_file;
 }
 
 enum config_outcome {

@@ -93,6 +93,29 @@ static const char *fault_of_agent(const struct config *config)
     return NULL;
 }
 
+static const char *fault_in_security(const struct config *config)
+{
+    const struct tls_files *public = &config->http_tls;
+    const struct tls_files *internal = &config->cluster.tls;
+    bool is_mutual = *internal->cert_path;
+    if (!*public->cert_path != !*public->key_path)
+        return "-server.http-tls-cert-path and -server.http-tls-key-path go together";
+    if (!*public->ca_path != (config->http_tls_clients == TLS_CLIENTS_ANY) ||
+        (*public->ca_path && !*public->cert_path))
+        return "-server.http-tls-ca-path and -server.http-tls-client-auth go together, and need "
+               "-server.http-tls-cert-path";
+    if (is_mutual == !*internal->key_path || is_mutual == !*internal->ca_path ||
+        (*config->cluster.tls_server_name && !is_mutual))
+        return "TLS between components needs all of -server.grpc-tls-cert-path, "
+               "-server.grpc-tls-key-path and -server.grpc-tls-ca-path";
+    bool has_guard = *config->tokens_file || config->http_tls_clients == TLS_CLIENTS_VERIFIED;
+    if (has_guard && config_is_clustered(config) && !is_mutual)
+        return "the public port checks its clients, but anyone could read and write through the "
+               "internal one; set -server.grpc-tls-cert-path, -server.grpc-tls-key-path and "
+               "-server.grpc-tls-ca-path";
+    return NULL;
+}
+
 bool targets_check(const struct config *config, struct error *err)
 {
     const char *fault =
@@ -101,5 +124,7 @@ bool targets_check(const struct config *config, struct error *err)
         return error_wrap(err, "-agent.tenant-id");
     if (!fault)
         fault = fault_of_agent(config);
+    if (!fault)
+        fault = fault_in_security(config);
     return !fault || error_set(err, CODE_INVALID_ARGUMENT, "%s", fault);
 }

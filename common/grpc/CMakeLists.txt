@@ -1,1 +1,1 @@
-kiln_library(grpc USES base network PACKAGES absl_synchronization grpc)
+kiln_library(grpc USES base network tls PACKAGES absl_synchronization grpc)

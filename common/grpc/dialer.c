@@ -22,6 +22,7 @@ struct dialer {
     struct link link;
     struct pump pump;
     struct clock *clock;
+    struct mutual_tls tls;
     int max_reply_bytes;
 
     pthread_mutex_t mutex; // Also guards each exchange's carrier.
@@ -74,16 +75,21 @@ static struct line *line_locked(struct dialer *dialer, const char *address)
     }
     size_t size = strlen(address) + 1;
     struct line *line = malloc(sizeof *line + size);
-    if (!line)
+    grpc_channel_credentials *credentials = line ? mutual_dial(&dialer->tls) : NULL;
+    if (!credentials) {
+        free(line);
         return NULL;
+    }
     const grpc_arg arguments[] = {
         CORE_LINK_ARGUMENTS,
-        core_argument(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, dialer->max_reply_bytes)};
-    grpc_channel_credentials *credentials = grpc_insecure_credentials_create();
-    *line =
-        (struct line){.channel = core_channel(address, credentials, arguments, COUNT_OF(arguments)),
-                      .made_ns = now_ns,
-                      .used_ns = now_ns};
+        core_argument(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, dialer->max_reply_bytes),
+        {.type = GRPC_ARG_STRING,
+         .key = GRPC_SSL_TARGET_NAME_OVERRIDE_ARG,
+         .value.string = (char *)dialer->tls.name}};
+    size_t count = COUNT_OF(arguments) - !dialer->tls.name;
+    *line = (struct line){.channel = core_channel(address, credentials, arguments, count),
+                          .made_ns = now_ns,
+                          .used_ns = now_ns};
     grpc_channel_credentials_release(credentials);
     memcpy(line->address, address, size);
     LIST_INSERT_HEAD(&dialer->lines, line, link);
@@ -184,8 +190,8 @@ static void dialer_cancel(struct link *link, struct exchange *exchange)
     grpc_call_cancel(outgoing->call, NULL);
 }
 
-bool dialer_create(size_t max_reply_bytes, struct clock *clock, struct link **out,
-                   struct error *err)
+bool dialer_create(size_t max_reply_bytes, struct mutual_tls tls, struct clock *clock,
+                   struct link **out, struct error *err)
 {
     static const struct link_ops ops = {dialer_send, dialer_cancel};
     struct dialer *dialer = malloc(sizeof *dialer);
@@ -193,6 +199,7 @@ bool dialer_create(size_t max_reply_bytes, struct clock *clock, struct link **ou
         return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the link");
     *dialer = (struct dialer){.link = {&ops},
                               .clock = clock,
+                              .tls = tls,
                               .max_reply_bytes = (int)MIN(max_reply_bytes, INT_MAX),
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .idle = PTHREAD_COND_INITIALIZER};

@@ -130,6 +130,11 @@ static void arrived(struct event *event, bool ok)
         refuse(inbound, &(struct error){CODE_INVALID_ARGUMENT, "the call has no message"});
         return;
     }
+    struct error err;
+    if (!mutual_check_caller(&incoming->listener->options.tls, incoming->call, &err)) {
+        refuse(inbound, &err);
+        return;
+    }
     inbound->size = grpc_byte_buffer_length(incoming->buffer);
     inbound->deadline = deadline_of(incoming);
     receiver->receive(receiver, inbound);
@@ -184,7 +189,7 @@ static bool bind_port(struct listener *listener, struct error *err)
     char address[300];
     const char *host = *options->address ? options->address : "::";
     snprintf(address, sizeof address, strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, options->port);
-    grpc_server_credentials *credentials = grpc_insecure_server_credentials_create();
+    grpc_server_credentials *credentials = mutual_listen(&options->tls);
     options->port = (uint16_t)grpc_server_add_http2_port(listener->server, address, credentials);
     grpc_server_credentials_release(credentials);
     return options->port ||

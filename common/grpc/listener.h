@@ -1,6 +1,7 @@
 // common/grpc/listener.h: the receiving end of a link: a gRPC port, and one thread that hands what
 // comes in to a receiver. Only its owner calls.
 #pragma once
+#include "common/grpc/mutual.h"
 #include "common/network/link.h"
 
 struct listener;
@@ -9,6 +10,7 @@ struct listener_options {
     const char *address; // Empty for every interface.
     uint16_t port;       // 0 for any free one.
     size_t max_message_bytes;
+    struct mutual_tls tls;
     struct receiver *receiver;
     struct clock *clock;
 };

@@ -1,3 +1,3 @@
 include(Llhttp)
-kiln_library(http USES base gzip json metrics tasks PACKAGES libuv libnghttp2)
+kiln_library(http USES base gzip json metrics tasks tls PACKAGES libuv libnghttp2)
 target_link_libraries(kiln_http PRIVATE Llhttp::Llhttp)

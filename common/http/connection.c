@@ -1,5 +1,6 @@
 #include "common/http/connection.h"
 
+#include "common/base/log.h"
 #include "common/http/exchange.h"
 
 // Longer than Go's clients keep an idle connection, so that they close it and never race with us.
@@ -11,6 +12,12 @@
 
 // Enough of HTTP/2's preface to tell it from every method of HTTP/1.
 #define PREFACE BYTES("PRI ")
+
+#define TLS_HANDSHAKE_RECORD 0x16
+// Only a client that makes TLS answer, and does not read, gets this far.
+#define MAX_SEALED_BYTES (4 * IO_BUFFER_BYTES)
+
+static bool send_sealed(struct connection *connection);
 
 static uv_stream_t *stream_of(struct connection *connection)
 {
@@ -39,6 +46,7 @@ static void on_closed(uv_handle_t *socket)
         exchange_orphan(LIST_FIRST(&connection->exchanges));
     TAILQ_REMOVE(&server->connections, connection, link);
     server->connection_count--;
+    tls_stream_destroy(connection->tls);
     free(connection);
     loop_settle(server);
 }
@@ -55,7 +63,12 @@ void connection_finish(struct connection *connection)
 {
     if (connection->state != CONNECTION_OPEN)
         return;
-    if (connection->input_ended || shutdown(descriptor_of(connection), SHUT_WR) != 0) {
+    if (connection->tls) {
+        tls_stream_end(connection->tls);
+        send_sealed(connection);
+    }
+    if (connection->state != CONNECTION_OPEN || connection->input_ended ||
+        shutdown(descriptor_of(connection), SHUT_WR) != 0) {
         connection_close(connection);
         return;
     }
@@ -93,6 +106,62 @@ static void lend_buffer(uv_handle_t *socket, size_t suggested_size, uv_buf_t *bu
     *buffer = (uv_buf_t){.base = (char *)server->input, .len = sizeof server->input};
 }
 
+static void receive(struct connection *connection, struct bytes input)
+{
+    if (connection->protocol)
+        connection->protocol->receive(connection, input);
+    else
+        choose_protocol(connection, input);
+}
+
+static void end_input(struct connection *connection)
+{
+    if (!connection->protocol || connection->state != CONNECTION_OPEN) {
+        connection_close(connection);
+        return;
+    }
+    connection->input_ended = true;
+    connection_set_reading(connection, false);
+    connection->protocol->input_ended(connection);
+}
+
+static bool begin_tls(struct connection *connection, struct bytes input)
+{
+    if (input.data[0] != TLS_HANDSHAKE_RECORD) {
+        connection_try_write(connection,
+                             BYTES("HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n"
+                                   "this port takes only TLS: use https://\n"));
+        connection_finish(connection);
+        return false;
+    }
+    connection->tls = tls_stream_create(connection->server->options.certificates);
+    if (!connection->tls)
+        connection_close(connection);
+    return connection->tls;
+}
+
+// The protocol gets all of it in one call, as from a socket, since it may stop the reading.
+static void receive_sealed(struct connection *connection, struct bytes input)
+{
+    if (!connection->tls && !begin_tls(connection, input))
+        return;
+    uint8_t *plain = connection->server->decrypted;
+    size_t size;
+    bool has_ended;
+    struct error err;
+    bool ok = tls_stream_read(connection->tls, input, plain, &size, &has_ended, &err);
+    send_sealed(connection);
+    if (!ok) {
+        log_write(LOG_DEBUG, "a client's TLS failed: %s", err.message);
+        (connection->protocol ? connection_close : connection_finish)(connection);
+        return;
+    }
+    if (size && connection->state == CONNECTION_OPEN)
+        receive(connection, (struct bytes){plain, size});
+    if (has_ended)
+        end_input(connection);
+}
+
 static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *buffer)
 {
     struct connection *connection = socket->data;
@@ -100,13 +169,12 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *buffer)
         struct bytes input = {(const uint8_t *)buffer->base, (size_t)size};
         if (connection->state == CONNECTION_LINGERING)
             connection->idle_since_ns = now_of(connection);
-        else if (connection->protocol)
-            connection->protocol->receive(connection, input);
+        else if (connection->server->options.certificates)
+            receive_sealed(connection, input);
         else
-            choose_protocol(connection, input);
-    } else if (size == UV_EOF && connection->protocol && connection->state == CONNECTION_OPEN) {
-        connection->input_ended = true;
-        connection->protocol->input_ended(connection);
+            receive(connection, input);
+    } else if (size == UV_EOF) {
+        end_input(connection);
     } else if (size < 0) {
         connection_close(connection);
     }
@@ -149,11 +217,13 @@ static void on_written(uv_write_t *write, int status)
     struct connection *connection = write->handle->data;
     free(connection->write_copy);
     connection->write_copy = NULL;
-    connection->writing = false;
     if (status < 0)
         connection_close(connection);
-    else if (connection->state == CONNECTION_OPEN)
-        connection->protocol->written(connection);
+    if (connection->state != CONNECTION_OPEN || (connection->tls && !send_sealed(connection)) ||
+        !connection->writing)
+        return;
+    connection->writing = false;
+    connection->protocol->written(connection);
 }
 
 static bool write_later(struct connection *connection, struct bytes head, struct bytes body)
@@ -168,15 +238,12 @@ static bool write_later(struct connection *connection, struct bytes head, struct
         return false;
     }
     connection->write_copy = copy;
-    connection->writing = true;
-    connection->write_expires_ns =
-        loop_time_after(connection->server, connection->server->options.write_timeout_ns);
     return true;
 }
 
-bool connection_write(struct connection *connection, struct bytes head, struct bytes body)
+// True if the socket took it all. Otherwise on_written follows, unless the connection closes.
+static bool send_now(struct connection *connection, struct bytes head, struct bytes body)
 {
-    ASSERT(!connection->writing);
     uv_buf_t parts[] = {buffer_of(head), buffer_of(body)};
     int result = uv_try_write(stream_of(connection), parts, body.size ? 2 : 1);
     size_t sent = result > 0 ? (size_t)result : 0;
@@ -190,8 +257,52 @@ bool connection_write(struct connection *connection, struct bytes head, struct b
     return false;
 }
 
+// Sends TLS's output, and says whether all has gone. A body is encrypted only as fast as it leaves.
+static bool send_sealed(struct connection *connection)
+{
+    while (!connection->write_copy && connection->state == CONNECTION_OPEN) {
+        struct bytes rest = connection->unsealed;
+        size_t size = MIN(rest.size, IO_BUFFER_BYTES);
+        connection->unsealed = bytes_slice(rest, size, rest.size);
+        if (!tls_stream_write(connection->tls, bytes_slice(rest, 0, size))) {
+            connection_close(connection);
+            return false;
+        }
+        struct bytes sealed = tls_stream_output(connection->tls);
+        if (!sealed.size)
+            return true;
+        send_now(connection, sealed, (struct bytes){0});
+        tls_stream_clear_output(connection->tls);
+    }
+    if (tls_stream_output(connection->tls).size > MAX_SEALED_BYTES)
+        connection_close(connection);
+    return false;
+}
+
+static bool seal(struct connection *connection, struct bytes head, struct bytes body)
+{
+    connection->unsealed = body;
+    if (!tls_stream_write(connection->tls, head))
+        connection_close(connection);
+    return send_sealed(connection);
+}
+
+bool connection_write(struct connection *connection, struct bytes head, struct bytes body)
+{
+    ASSERT(!connection->writing);
+    if ((connection->tls ? seal : send_now)(connection, head, body))
+        return true;
+    connection->writing = true;
+    connection->write_expires_ns =
+        loop_time_after(connection->server, connection->server->options.write_timeout_ns);
+    return false;
+}
+
 bool connection_try_write(struct connection *connection, struct bytes data)
 {
+    // What has been encrypted cannot be taken back, so it leaves sooner or later.
+    if (connection->tls)
+        return seal(connection, data, (struct bytes){0}) || connection->state == CONNECTION_OPEN;
     uv_buf_t part = buffer_of(data);
     int result = uv_try_write(stream_of(connection), &part, 1);
     if (result != (int)data.size && result != UV_EAGAIN)

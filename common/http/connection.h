@@ -49,9 +49,12 @@ struct connection {
     size_t exchange_count;
     int64_t idle_since_ns; // While it has no exchange.
 
-    bool writing;
+    struct tls_stream *tls; // NULL without TLS, and until the first bytes have come.
+    struct bytes unsealed;  // With TLS, what is left to encrypt of the body being written.
+
+    bool writing; // The protocol waits for `written`. TLS also sends on its own account.
     uv_write_t write;
-    uint8_t *write_copy;
+    uint8_t *write_copy; // NULL unless `write` is under way.
     int64_t write_expires_ns;
     int64_t linger_expires_ns;
 };

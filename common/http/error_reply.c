@@ -58,6 +58,10 @@ struct http_response http_error_response(const struct http_request *request, int
     writer_u8(&json, '}');
 
     struct http_response response = {.status = status ? status : http_status_of(err->code)};
+    // To "Basic", a browser would answer with its own dialog, and then send the password unasked.
+    static const struct http_header challenge = {"www-authenticate", BYTES_INIT("Bearer")};
+    response.headers = &challenge;
+    response.header_count = response.status == 401;
     struct bytes body;
     if (writer_finish(&json, &body)) {
         response.content_type = "application/json";

@@ -167,6 +167,34 @@ static void refuse_large_body(struct exchange *exchange)
     exchange_refuse(exchange, 413, &err);
 }
 
+bool http_replace_header(struct http_request *request, struct http_header header, struct error *err)
+{
+    struct exchange *exchange = CONTAINER_OF(request, struct exchange, request);
+    size_t count = 0;
+    for (size_t i = 0; i < exchange->headers.count; i++) {
+        if (strcmp(exchange->headers.items[i].name, header.name) != 0)
+            exchange->headers.items[count++] = exchange->headers.items[i];
+    }
+    request->header_count = exchange->headers.count = count;
+    header.value = bytes_of(arena_string(&exchange->head_arena, header.value, err));
+    if (!header.value.data || !VECTOR_PUSH(&exchange->head_arena, &exchange->headers, header, err))
+        return false;
+    request->headers = exchange->headers.items;
+    request->header_count = exchange->headers.count;
+    return true;
+}
+
+static bool pass_guard(struct exchange *exchange)
+{
+    struct http_guard *guard = exchange->server->options.guard;
+    enum http_access access = exchange->route->access;
+    struct error err;
+    if (!guard || access == ACCESS_OPEN || guard->admit(guard, access, &exchange->request, &err))
+        return true;
+    exchange_refuse(exchange, 0, &err);
+    return false;
+}
+
 bool exchange_end_head(struct exchange *exchange)
 {
     if (!exchange_admit_head(exchange, 0))
@@ -180,6 +208,8 @@ bool exchange_end_head(struct exchange *exchange)
     }
     exchange->budget = budget_within(exchange->route->budget);
     exchange->arena = arena_init(&exchange->budget);
+    if (!pass_guard(exchange))
+        return false;
     find_body_limit(exchange);
 
     // Both parsers have checked that a declared size is a number, and hold the client to it.

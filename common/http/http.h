@@ -34,9 +34,20 @@ struct http_response {
     size_t trailer_count;
 };
 
+// Who may use a route, where the server has a guard. One that does not say is for operators alone.
+enum http_access {
+    ACCESS_OPERATOR, // It shows or changes the whole process.
+    ACCESS_METRICS,  // It shows figures of the whole process.
+    ACCESS_ADMIN,    // These three touch only the request's tenant.
+    ACCESS_READ,
+    ACCESS_WRITE,
+    ACCESS_OPEN,
+};
+
 struct http_route {
     const char *method; // NULL for any. GET also serves HEAD.
     const char *path;   // Matched exactly.
+    enum http_access access;
     enum task_class task_class;
     struct budget *budget;
     size_t max_body_bytes;
@@ -45,9 +56,9 @@ struct http_route {
     const char *body_limit_flag; // The one that sets the limit, for a refusal to name. May be NULL.
     // Runs as a task, and must lead to exactly one http_respond.
     void (*handle)(void *context, struct http_request *request);
-    // Answers a request whose body cannot be had: too large (413), too slow or cut short (408),
-    // malformed (400), or with no memory to hold it (429, 503). It must not block. If NULL,
-    // http_respond_error answers.
+    // Answers a request that the guard turned away (401, 403), or whose body cannot be had: too
+    // large (413), too slow or cut short (408), malformed (400), or with no memory to hold it (429,
+    // 503). It must not block. If NULL, http_respond_error answers.
     void (*refuse)(void *context, struct http_request *request, int status,
                    const struct error *err);
     void *context;

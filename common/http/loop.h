@@ -4,6 +4,7 @@
 #include "common/base/vector.h"
 #include "common/http/mailbox.h"
 #include "common/http/server.h"
+#include "common/tls/stream.h"
 
 #include <sys/queue.h>
 
@@ -35,6 +36,7 @@ struct http_server {
     // Shared by all connections, and in use only within one callback.
     uint8_t input[IO_BUFFER_BYTES];
     uint8_t output[IO_BUFFER_BYTES];
+    uint8_t decrypted[IO_BUFFER_BYTES + TLS_RECORD_BYTES];
 };
 
 // The steady time `timeout_ns` from now; NEVER_NS for a timeout of 0.

@@ -174,6 +174,12 @@ bool http_server_route(struct http_server *server, const struct http_route *rout
     return copy.path && VECTOR_PUSH(&server->arena, &server->routes, copy, err);
 }
 
+const struct http_route *http_server_routes(const struct http_server *server, size_t *count)
+{
+    *count = server->routes.count;
+    return server->routes.items;
+}
+
 bool http_server_start(struct http_server *server, struct error *err)
 {
     int failure = pthread_create(&server->thread, NULL, run_loop, server);

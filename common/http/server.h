@@ -1,11 +1,23 @@
-// common/http/server.h: one port that speaks HTTP/1.1 and cleartext HTTP/2.
+// common/http/server.h: one port that speaks HTTP/1.1 and HTTP/2, in the clear or over TLS.
 // An event loop on its own thread owns the sockets; handlers run as tasks. Only the server's owner
 // calls these functions.
 #pragma once
 #include "common/http/http.h"
 #include "common/metrics/metrics.h"
+#include "common/tls/certificates.h"
 
 struct http_server;
+
+// Sees each request for a route that is not open, as soon as its headers have come.
+struct http_guard {
+    // It must not block. A failure is the reply, and no body is read.
+    bool (*admit)(struct http_guard *guard, enum http_access access, struct http_request *request,
+                  struct error *err);
+};
+
+// For a guard: gives the request a copy of this header, in place of all that have its name.
+MUST_USE bool http_replace_header(struct http_request *request, struct http_header header,
+                                  struct error *err);
 
 struct http_server_options {
     const char *address;        // Empty for every interface.
@@ -15,6 +27,8 @@ struct http_server_options {
     int64_t write_timeout_ns;   // For a whole reply to leave; 0 for no limit.
     size_t max_connections;     // 0 for half of the process's limit on open files.
     struct budget *head_budget; // For what a request holds before its route is known.
+    struct certificates *certificates; // NULL for no TLS.
+    struct http_guard *guard;          // NULL lets everyone in.
     struct tasks *tasks;
     struct clock *clock;
     struct metrics *metrics;
@@ -27,6 +41,9 @@ MUST_USE bool http_server_create(const struct http_server_options *options,
 // Copies `route`. Routes are added before http_server_start.
 MUST_USE bool http_server_route(struct http_server *server, const struct http_route *route,
                                 struct error *err);
+
+// All routes so far. Once the server has started, any thread may call.
+const struct http_route *http_server_routes(const struct http_server *server, size_t *count);
 
 // Memory that lives as long as the server, for the contexts of routes.
 struct arena *http_server_arena(struct http_server *server);

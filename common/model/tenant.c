@@ -32,7 +32,7 @@ static int compare_ids(const void *a, const void *b)
 bool tenants_parse(bool multitenancy_enabled, struct bytes header, struct arena *arena,
                    struct tenants *out, struct error *err)
 {
-    static const char *const anonymous = "anonymous";
+    static const char *const anonymous = TENANT_DEFAULT;
     if (!multitenancy_enabled) {
         *out = (struct tenants){&anonymous, 1};
         return true;

@@ -3,6 +3,7 @@
 #include "common/base/arena.h"
 
 #define TENANT_HEADER "x-scope-orgid"
+#define TENANT_DEFAULT "anonymous"
 #define TENANT_MAX_BYTES 150
 
 struct tenants {

@@ -47,6 +47,8 @@ void rpc_refuse(struct http_request *request, const struct error *err)
     const struct dialect *dialect = dialect_of(request);
     if (dialect)
         dialect_fail(dialect, request, err, NULL);
+    else if (err->code == CODE_UNAUTHENTICATED || err->code == CODE_PERMISSION_DENIED)
+        http_respond_error(request, 0, err);
     else
         dialect_refuse_content_type(request);
 }
@@ -98,6 +100,7 @@ bool rpc_serve(struct http_server *server, const struct rpc_method *method, stru
     struct http_route route = {
         .method = "POST",
         .path = method->path,
+        .access = method->access,
         .task_class = method->task_class,
         .budget = method->budget,
         .handle = handle_route,

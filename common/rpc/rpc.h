@@ -17,6 +17,7 @@ struct rpc_call {
 struct rpc_method {
     const char *path; // "/<package>.<Service>/<Method>".
     const ProtobufCMessageDescriptor *request_type;
+    enum http_access access;
     enum task_class task_class;
     struct budget *budget;
     size_t max_request_bytes;    // Before and after decompression. More is CODE_INVALID_ARGUMENT.

@@ -180,10 +180,12 @@ static bool diff(const struct request *request, const void *message, void *respo
 }
 
 const struct route adhoc_routes[] = {
-    {ROUTE_METHOD(SERVICE "Upload", upload, api__adhoc_upload_request, api__adhoc_profile),
+    {ROUTE_METHOD(ACCESS_WRITE, SERVICE "Upload", upload, api__adhoc_upload_request,
+                  api__adhoc_profile),
      .max_request_bytes = MAX_UPLOAD_BYTES},
-    {ROUTE_METHOD(SERVICE "Get", get, api__adhoc_get_request, api__adhoc_profile)},
-    {ROUTE_METHOD(SERVICE "List", list, api__empty, api__adhoc_list_response)},
-    {ROUTE_METHOD(SERVICE "Diff", diff, api__adhoc_diff_request, api__adhoc_diff_response)},
+    {ROUTE_METHOD(ACCESS_READ, SERVICE "Get", get, api__adhoc_get_request, api__adhoc_profile)},
+    {ROUTE_METHOD(ACCESS_READ, SERVICE "List", list, api__empty, api__adhoc_list_response)},
+    {ROUTE_METHOD(ACCESS_READ, SERVICE "Diff", diff, api__adhoc_diff_request,
+                  api__adhoc_diff_response)},
     {0},
 };

@@ -126,7 +126,7 @@ static bool delete_profiles(const struct request *request, const void *message, 
 }
 
 const struct route admin_routes[] = {
-    {ROUTE_METHOD("/kiln.v1.AdminService/DeleteProfiles", delete_profiles,
+    {ROUTE_METHOD(ACCESS_ADMIN, "/kiln.v1.AdminService/DeleteProfiles", delete_profiles,
                   api__delete_profiles_request, api__delete_profiles_response),
      .refuses_unknown_fields = true},
     {0},

@@ -208,8 +208,8 @@ static bool label_values(const struct request *request, struct http_response *ou
 }
 
 const struct route legacy_routes[] = {
-    {.path = "/pyroscope/render", .get = render},
-    {.path = "/pyroscope/render-diff", .get = render_diff},
-    {.path = "/pyroscope/label-values", .get = label_values},
+    {.path = "/pyroscope/render", .access = ACCESS_READ, .get = render},
+    {.path = "/pyroscope/render-diff", .access = ACCESS_READ, .get = render_diff},
+    {.path = "/pyroscope/label-values", .access = ACCESS_READ, .get = label_values},
     {0},
 };

@@ -231,14 +231,15 @@ static bool profile_stats(const struct request *request, const void *in, void *r
 }
 
 const struct route listing_routes[] = {
-    {ROUTE_METHOD(QUERIER_SERVICE "ProfileTypes", profile_types, api__profile_types_request,
-                  api__profile_types_response)},
-    {ROUTE_METHOD(QUERIER_SERVICE "LabelNames", label_names, api__label_names_request,
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "ProfileTypes", profile_types,
+                  api__profile_types_request, api__profile_types_response)},
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "LabelNames", label_names, api__label_names_request,
                   api__names_response)},
-    {ROUTE_METHOD(QUERIER_SERVICE "LabelValues", label_values, api__label_values_request,
-                  api__names_response)},
-    {ROUTE_METHOD(QUERIER_SERVICE "Series", series, api__series_request, api__series_response)},
-    {ROUTE_METHOD(QUERIER_SERVICE "GetProfileStats", profile_stats, api__empty,
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "LabelValues", label_values,
+                  api__label_values_request, api__names_response)},
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "Series", series, api__series_request,
+                  api__series_response)},
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "GetProfileStats", profile_stats, api__empty,
                   api__profile_stats_response)},
     {0},
 };

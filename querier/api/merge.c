@@ -229,12 +229,13 @@ static bool diff(const struct request *request, const void *message, void *respo
 }
 
 const struct route merge_routes[] = {
-    {ROUTE_METHOD(QUERIER_SERVICE "SelectMergeStacktraces", stacktraces, api__stacktraces_request,
-                  api__stacktraces_response)},
-    {ROUTE_METHOD(QUERIER_SERVICE "SelectMergeSpanProfile", span_profile, api__span_profile_request,
-                  api__stacktraces_response)},
-    {ROUTE_METHOD(QUERIER_SERVICE "SelectMergeProfile", profile, api__profile_request,
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "SelectMergeStacktraces", stacktraces,
+                  api__stacktraces_request, api__stacktraces_response)},
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "SelectMergeSpanProfile", span_profile,
+                  api__span_profile_request, api__stacktraces_response)},
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "SelectMergeProfile", profile, api__profile_request,
                   pprof__profile)},
-    {ROUTE_METHOD(QUERIER_SERVICE "Diff", diff, api__diff_request, api__diff_response)},
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "Diff", diff, api__diff_request,
+                  api__diff_response)},
     {0},
 };

@@ -8,6 +8,7 @@
 // An RPC method, or else a page that is fetched with GET.
 struct route {
     const char *path; // NULL ends a list.
+    enum http_access access;
 
     // `in` and `out` are messages of the two types, and `out` starts with no field set.
     bool (*call)(const struct request *request, const void *in, void *out, struct error *err);
@@ -23,9 +24,9 @@ struct route {
 };
 
 // The fields of a method. The types are the prefixes of their generated functions.
-#define ROUTE_METHOD(method_path, handler, request, response)                                      \
-    .path = (method_path), .call = (handler), .request_type = &request##__descriptor,              \
-    .response_type = &response##__descriptor
+#define ROUTE_METHOD(scope, method_path, handler, request, response)                               \
+    .access = (scope), .path = (method_path), .call = (handler),                                   \
+    .request_type = &request##__descriptor, .response_type = &response##__descriptor
 
 #define QUERIER_SERVICE "/querier.v1.QuerierService/"
 

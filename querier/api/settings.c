@@ -125,8 +125,9 @@ static bool delete_setting(const struct request *request, const void *message, v
 }
 
 const struct route settings_routes[] = {
-    {ROUTE_METHOD(SERVICE "Get", get_settings, api__empty, api__settings_response)},
-    {ROUTE_METHOD(SERVICE "Set", set_setting, api__one_setting, api__one_setting)},
-    {ROUTE_METHOD(SERVICE "Delete", delete_setting, api__delete_setting_request, api__empty)},
+    {ROUTE_METHOD(ACCESS_READ, SERVICE "Get", get_settings, api__empty, api__settings_response)},
+    {ROUTE_METHOD(ACCESS_WRITE, SERVICE "Set", set_setting, api__one_setting, api__one_setting)},
+    {ROUTE_METHOD(ACCESS_WRITE, SERVICE "Delete", delete_setting, api__delete_setting_request,
+                  api__empty)},
     {0},
 };

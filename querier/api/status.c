@@ -57,15 +57,18 @@ static bool unsupported(const struct request *request, const void *in, void *out
 }
 
 const struct route status_routes[] = {
-    {.path = "/api/v1/status/buildinfo", .get = build_info, .needs_no_tenant = true},
-    {ROUTE_METHOD("/capabilities.v1.FeatureFlagsService/GetFeatureFlags", feature_flags, api__empty,
-                  api__feature_flags_response)},
-    {ROUTE_METHOD(QUERIER_SERVICE "AnalyzeQuery", nothing, api__empty, api__empty)},
-    {ROUTE_METHOD(VCS_SERVICE "GithubApp", unsupported, api__empty, api__empty)},
-    {ROUTE_METHOD(VCS_SERVICE "GithubLogin", unsupported, api__empty, api__empty)},
-    {ROUTE_METHOD(VCS_SERVICE "GithubRefresh", unsupported, api__empty, api__empty)},
-    {ROUTE_METHOD(VCS_SERVICE "GetFile", unsupported, api__empty, api__empty)},
-    {ROUTE_METHOD(VCS_SERVICE "GetCommit", unsupported, api__empty, api__empty)},
-    {ROUTE_METHOD(VCS_SERVICE "GetCommits", unsupported, api__empty, api__empty)},
+    {.path = "/api/v1/status/buildinfo",
+     .access = ACCESS_READ,
+     .get = build_info,
+     .needs_no_tenant = true},
+    {ROUTE_METHOD(ACCESS_READ, "/capabilities.v1.FeatureFlagsService/GetFeatureFlags",
+                  feature_flags, api__empty, api__feature_flags_response)},
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "AnalyzeQuery", nothing, api__empty, api__empty)},
+    {ROUTE_METHOD(ACCESS_READ, VCS_SERVICE "GithubApp", unsupported, api__empty, api__empty)},
+    {ROUTE_METHOD(ACCESS_READ, VCS_SERVICE "GithubLogin", unsupported, api__empty, api__empty)},
+    {ROUTE_METHOD(ACCESS_READ, VCS_SERVICE "GithubRefresh", unsupported, api__empty, api__empty)},
+    {ROUTE_METHOD(ACCESS_READ, VCS_SERVICE "GetFile", unsupported, api__empty, api__empty)},
+    {ROUTE_METHOD(ACCESS_READ, VCS_SERVICE "GetCommit", unsupported, api__empty, api__empty)},
+    {ROUTE_METHOD(ACCESS_READ, VCS_SERVICE "GetCommits", unsupported, api__empty, api__empty)},
     {0},
 };

@@ -125,9 +125,9 @@ static bool select_heatmap(const struct request *request, const void *message, v
 }
 
 const struct route timeline_routes[] = {
-    {ROUTE_METHOD(QUERIER_SERVICE "SelectSeries", select_series, api__timeline_request,
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "SelectSeries", select_series, api__timeline_request,
                   api__timeline_response)},
-    {ROUTE_METHOD(QUERIER_SERVICE "SelectHeatmap", select_heatmap, api__heatmap_request,
-                  api__heatmap_response)},
+    {ROUTE_METHOD(ACCESS_READ, QUERIER_SERVICE "SelectHeatmap", select_heatmap,
+                  api__heatmap_request, api__heatmap_response)},
     {0},
 };

@@ -34,15 +34,16 @@ bool insight_limit(int64_t limit, size_t usual, size_t *out, struct error *err)
 }
 
 const struct route insight_routes[] = {
-    {ROUTE_METHOD(INSIGHT_SERVICE "TopFunctions", insight_top_functions, api__top_functions_request,
-                  api__top_functions_response),
+    {ROUTE_METHOD(ACCESS_READ, INSIGHT_SERVICE "TopFunctions", insight_top_functions,
+                  api__top_functions_request, api__top_functions_response),
      .refuses_unknown_fields = true},
-    {ROUTE_METHOD(INSIGHT_SERVICE "FunctionLines", insight_function_lines,
+    {ROUTE_METHOD(ACCESS_READ, INSIGHT_SERVICE "FunctionLines", insight_function_lines,
                   api__function_lines_request, api__function_lines_response),
      .refuses_unknown_fields = true},
-    {ROUTE_METHOD(INSIGHT_SERVICE "Find", insight_find, api__find_request, api__find_response),
+    {ROUTE_METHOD(ACCESS_READ, INSIGHT_SERVICE "Find", insight_find, api__find_request,
+                  api__find_response),
      .refuses_unknown_fields = true},
-    {ROUTE_METHOD(INSIGHT_SERVICE "Compare", insight_compare, api__compare_request,
+    {ROUTE_METHOD(ACCESS_READ, INSIGHT_SERVICE "Compare", insight_compare, api__compare_request,
                   api__compare_response),
      .refuses_unknown_fields = true},
     {0},

@@ -35,8 +35,11 @@ bool ui_serve(struct http_server *server, const char *path_prefix, struct budget
               struct error *err)
 {
     // As write tasks, which are short: the page must not wait behind long queries.
-    struct http_route route = {
-        .method = "GET", .task_class = TASK_WRITE, .budget = budget, .handle = handle_file};
+    struct http_route route = {.method = "GET",
+                               .access = ACCESS_OPEN,
+                               .task_class = TASK_WRITE,
+                               .budget = budget,
+                               .handle = handle_file};
     for (const struct ui_file *file = ui_files; file->path; file++) {
         route.path = file->path;
         route.context = (void *)file;

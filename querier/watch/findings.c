@@ -147,8 +147,8 @@ static bool list_findings(const struct request *request, const void *message, vo
 }
 
 const struct route finding_routes[] = {
-    {ROUTE_METHOD(INSIGHT_SERVICE "ListFindings", list_findings, api__list_findings_request,
-                  api__list_findings_response),
+    {ROUTE_METHOD(ACCESS_READ, INSIGHT_SERVICE "ListFindings", list_findings,
+                  api__list_findings_request, api__list_findings_response),
      .refuses_unknown_fields = true},
     {0},
 };

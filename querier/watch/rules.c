@@ -217,10 +217,12 @@ static bool upsert_rule(const struct request *request, const void *message, void
 }
 
 const struct route rule_routes[] = {
-    {ROUTE_METHOD(SERVICE "ListRecordingRules", list_rules, api__empty, api__rules_response)},
-    {ROUTE_METHOD(SERVICE "GetRecordingRule", get_rule, api__rule_id, api__one_rule)},
-    {ROUTE_METHOD(SERVICE "UpsertRecordingRule", upsert_rule, api__upsert_rule_request,
-                  api__one_rule)},
-    {ROUTE_METHOD(SERVICE "DeleteRecordingRule", delete_rule, api__rule_id, api__empty)},
+    {ROUTE_METHOD(ACCESS_READ, SERVICE "ListRecordingRules", list_rules, api__empty,
+                  api__rules_response)},
+    {ROUTE_METHOD(ACCESS_READ, SERVICE "GetRecordingRule", get_rule, api__rule_id, api__one_rule)},
+    {ROUTE_METHOD(ACCESS_ADMIN, SERVICE "UpsertRecordingRule", upsert_rule,
+                  api__upsert_rule_request, api__one_rule)},
+    {ROUTE_METHOD(ACCESS_ADMIN, SERVICE "DeleteRecordingRule", delete_rule, api__rule_id,
+                  api__empty)},
     {0},
 };

@@ -12,7 +12,18 @@ from harness import pprof
 from harness.client import CPU, noon_yesterday_ms
 from harness.server import ROOT
 
-COMMANDS = ["upload", "query", "diff", "check", "find", "services", "delete", "import", "blocks"]
+COMMANDS = [
+    "upload",
+    "query",
+    "diff",
+    "check",
+    "find",
+    "services",
+    "delete",
+    "import",
+    "blocks",
+    "token",
+]
 FOLDED = ("query", "--format", "folded")
 
 

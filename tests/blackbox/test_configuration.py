@@ -124,7 +124,7 @@ def test_a_file_saved_on_windows_sets_the_prefix_from_the_environment(
         ("-validation.max-profile-size=1", "unknown flag -validation.max-profile-size;"),
         ("-target=ingester", "find one another through etcd"),
         ("-storage.backend=swift", "filesystem, s3, gcs, azure"),
-        ("-server.http-tls-cert-path=cert.pem", "does not serve TLS"),
+        ("-server.http-tls-cert-path=cert.pem", "go together"),
         ("-distributor.replication-factor=3", "keeps one copy"),
         ("-memory-limit=1MiB", "less than 64MiB"),
         ("-config.file=none.yaml", "none.yaml: No such file"),

@@ -11,6 +11,7 @@ Python's standard library.
     relay         a connection between two of them that a test can cut
     ledger        numbered profiles, to tell whether each was counted once
     client        the HTTP API: Connect in JSON and protobuf, Push and /ingest
+    credentials   certificates, and tokens files
     command       the command line, in a script or on a terminal
     go_between    an HTTP server in front of a kiln, where a test can alter the answers
     browser       a headless Chromium

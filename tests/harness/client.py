@@ -4,7 +4,8 @@ import json
 import select
 import time
 from email.message import Message
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPSConnection
+from ssl import SSLContext
 from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
@@ -98,11 +99,26 @@ class Client:
     ApiError for a refusal. Keyword arguments of the read methods are fields of the JSON request.
     """
 
-    def __init__(self, url: str, tenant: str | None = None, timeout_s: float = 60) -> None:
+    def __init__(
+        self,
+        url: str,
+        tenant: str | None = None,
+        timeout_s: float = 60,
+        *,
+        token: str | None = None,
+        tls: SSLContext | None = None,
+    ) -> None:
         self.url = url
         self.tenant = tenant
         self.headers = {} if tenant is None else {"X-Scope-OrgID": tenant}  # Sent every time.
-        self._connection = HTTPConnection(urlsplit(url).netloc, timeout=timeout_s)
+        if token:
+            self.headers["Authorization"] = f"Bearer {token}"
+        host = urlsplit(url).netloc
+        self._connection = (
+            HTTPSConnection(host, timeout=timeout_s, context=tls)
+            if tls
+            else HTTPConnection(host, timeout=timeout_s)
+        )
 
     def close(self) -> None:
         self._connection.close()

@@ -40,11 +40,11 @@ class Node(Server):
         )
 
     def readiness(self) -> str:
-        with closing(Client(self.url)) as client:
+        with closing(Client(self.url, tls=self.tls)) as client:
             return client.get("/ready").body.decode().strip()
 
     def ring(self) -> Json:
-        with closing(Client(self.url)) as client:
+        with closing(Client(self.url, token=self.token, tls=self.tls)) as client:
             reply = client.request("GET", "/ring", headers={"Accept": "application/json"})
         answer: Json = reply.ok().json()
         return answer

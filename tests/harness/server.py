@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from ssl import SSLContext
 
 from harness.client import Client
 
@@ -55,6 +56,8 @@ class Server:
         self.flags = list(flags)
         self.wrapper: list[str] = []  # A command that takes kiln's and becomes it.
         self.url = ""  # Changes with every start.
+        self.token: str | None = None  # These two are for its clients.
+        self.tls: SSLContext | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._log = folder / "kiln.log"
         self._clients: list[Client] = []
@@ -141,9 +144,9 @@ class Server:
         if self._process:
             self.stop()
 
-    def client(self, tenant: str | None = None) -> Client:
+    def client(self, tenant: str | None = None, token: str | None = None) -> Client:
         """A new client, good until the next start."""
-        client = Client(self.url, tenant)
+        client = Client(self.url, tenant, token=token or self.token, tls=self.tls)
         self._clients.append(client)
         return client
 

@@ -1,0 +1,1 @@
+kiln_library(tls USES base PACKAGES libcrypto libssl)
