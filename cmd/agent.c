@@ -2,6 +2,8 @@
 
 #include "agent/uplink.h"
 
+#include <unistd.h>
+
 static bool push_locally(struct destination *destination, struct bytes request,
                          struct deadline deadline, struct error *err)
 {
@@ -27,15 +29,55 @@ static bool open_sender(struct agent *agent, struct error *err)
            sender_create(&options, &agent->sender, err);
 }
 
+// A fixed ring of shards, which are named by their numbers.
+static bool choose_shard(struct agent *agent, struct scraper_options *options, struct error *err)
+{
+    size_t count = (size_t)agent->config->shard_count;
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    const char *name = *agent->config->shard ? agent->config->shard : host;
+    const char *dash = strrchr(name, '-');
+    int64_t own = 0;
+    if (count > 1 && (dash == name || !bytes_to_int64(bytes_of(dash ? dash + 1 : name), &own) ||
+                      (size_t)own >= count))
+        return error_set(err, CODE_INVALID_ARGUMENT,
+                         "-agent.shard: '%s' does not end in a number from 0 to %zu", name,
+                         count - 1);
+    const char **ids = ARENA_ARRAY(&agent->arena, const char *, count, err);
+    if (!ids)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!(ids[i] = arena_printf(&agent->arena, err, "%zu", i)))
+            return false;
+    }
+    options->id = ids[own];
+    return ring_store_fixed(ids, count, &agent->arena, &options->peers, err);
+}
+
+static bool open_scraper(struct agent *agent, struct http_server *http, struct error *err)
+{
+    struct scraper_options options = {.jobs = agent->config->scrape_jobs,
+                                      .peers = agent->scrapers,
+                                      .id = agent->id,
+                                      .sender = agent->sender,
+                                      .budget = &agent->memory->collecting,
+                                      .clock = agent->clock,
+                                      .metrics = agent->metrics};
+    return (!options.jobs.count || !agent->config->shard_count ||
+            choose_shard(agent, &options, err)) &&
+           scraper_create(&options, &agent->scraper, err) &&
+           scraper_serve(agent->scraper, http, err);
+}
+
 bool agent_open(struct agent *agent, struct http_server *http, struct error *err)
 {
-    (void)http;
-    return open_sender(agent, err);
+    return open_sender(agent, err) && open_scraper(agent, http, err);
 }
 
 void agent_stop(struct agent *agent)
 {
     // The collectors stop first, and hand the sender their last profiles.
+    scraper_stop(agent->scraper);
     if (agent->sender)
         sender_destroy(agent->sender, agent->config->graceful_shutdown_timeout_ns / 4);
     agent->sender = NULL;
@@ -43,5 +85,6 @@ void agent_stop(struct agent *agent)
 
 void agent_close(struct agent *agent)
 {
+    scraper_destroy(agent->scraper);
     arena_release(&agent->arena);
 }

@@ -1,6 +1,7 @@
 // cmd/agent.h: the collectors that a process runs, and the sender that they share. Every process
 // has them, since each profiles itself. Only its owner calls.
 #pragma once
+#include "agent/scrape/scraper.h"
 #include "agent/sender.h"
 #include "cmd/config/config.h"
 #include "cmd/memory.h"
@@ -11,6 +12,8 @@ struct agent {
     const struct config *config;
     struct memory *memory;
     struct distributor *distributor; // Takes the profiles if no server is named. May be NULL.
+    struct ring_store *scrapers;     // NULL outside a cluster, as is the next.
+    const char *id;
     struct tasks *tasks;
     struct clock *clock;
     struct metrics *metrics;
@@ -18,6 +21,7 @@ struct agent {
     struct arena arena;
     struct destination local;
     struct sender *sender; // NULL if profiles have nowhere to go.
+    struct scraper *scraper;
 };
 
 // Starts collecting, and adds the collectors' routes. Close it even if this fails.

@@ -63,12 +63,14 @@ static bool open_links(struct cluster *cluster, struct error *err)
                &cluster->transport, err);
 }
 
-static uint32_t roles_of(unsigned targets)
+static uint32_t roles_of(const struct config *config)
 {
+    unsigned targets = config->targets;
     return (targets & TARGET_INGESTER ? 1U << ROLE_INGESTER : 0) |
            (targets & TARGET_STORE_GATEWAY ? 1U << ROLE_STORE_GATEWAY : 0) |
            (targets & TARGET_COMPACTOR ? 1U << ROLE_COMPACTOR : 0) |
-           (targets & TARGET_QUERIER ? 1U << ROLE_QUERIER : 0);
+           (targets & TARGET_QUERIER ? 1U << ROLE_QUERIER : 0) |
+           (config->scrape_jobs.count && !config->shard_count ? 1U << ROLE_SCRAPER : 0);
 }
 
 bool cluster_open(struct cluster *cluster, uint64_t disk, uint16_t http_port, struct error *err)
@@ -79,7 +81,7 @@ bool cluster_open(struct cluster *cluster, uint64_t disk, uint16_t http_port, st
                        &cluster->arena, &cluster->self, err))
         return false;
     cluster->self.disk = disk;
-    const struct membership_options options = {.self = {cluster->self, roles_of(config->targets)},
+    const struct membership_options options = {.self = {cluster->self, roles_of(config)},
                                                .heartbeat_ns = config->cluster.heartbeat_period_ns,
                                                .registry = cluster->registry,
                                                .clock = cluster->clock};

@@ -1,5 +1,6 @@
 #include "cmd/ring_page.h"
 
+#include "common/html/html.h"
 #include "common/json/json.h"
 
 #include <inttypes.h>
@@ -15,6 +16,7 @@ static const struct {
     [ROLE_STORE_GATEWAY] = {"Store-gateways", "storeGateways"},
     [ROLE_COMPACTOR] = {"Compactors", "compactors"},
     [ROLE_QUERIER] = {"Queriers", "queriers"},
+    [ROLE_SCRAPER] = {"Scrapers", "scrapers"},
 };
 
 enum standing standing_of(const struct ring_member *member)
@@ -34,16 +36,6 @@ static double ownership(const struct ring *ring, size_t member)
     return (double)owned / (double)(UINT64_C(1) << 32);
 }
 
-static void write_escaped(struct writer *writer, const char *text)
-{
-    for (; *text; text++) {
-        if (strchr("&<>\"'", *text))
-            writer_printf(writer, "&#%d;", *text);
-        else
-            writer_u8(writer, (uint8_t)*text);
-    }
-}
-
 static void write_row_start(struct writer *writer, const char *id, const char *address,
                             const char *zone, enum standing standing)
 {
@@ -51,7 +43,7 @@ static void write_row_start(struct writer *writer, const char *id, const char *a
     writer_printf(writer, "<tr class=%s>", standing_names[standing]);
     for (size_t i = 0; i < COUNT_OF(cells); i++) {
         writer_printf(writer, "<td>");
-        write_escaped(writer, cells[i]);
+        html_write_text(writer, bytes_of(cells[i]));
     }
 }
 
@@ -69,7 +61,7 @@ static void write_table(const struct ring *ring, enum role role, struct writer *
                       100 * ownership(ring, i));
         if (role == ROLE_INGESTER && member->is_silent) {
             writer_printf(writer, "<form method=post><button name=forget value=\"");
-            write_escaped(writer, member->id);
+            html_write_text(writer, bytes_of(member->id));
             writer_printf(writer, "\">Forget</button></form>");
         }
         writer_printf(writer, "\n");
@@ -85,12 +77,8 @@ void ring_page_write_html(const struct view *view, struct writer *writer)
 {
     const struct ring *ingesters = &view->rings[ROLE_INGESTER];
     struct replication replication = ingesters->writes.replication;
+    html_write_start(writer, "kiln ring", ".SILENT,.LOST{color:#d33}");
     writer_printf(writer,
-                  "<!doctype html>\n<html lang=en><meta charset=utf-8><title>kiln ring</title>\n"
-                  "<style>:root{color-scheme:light dark;font:15px system-ui}body{margin:2em}"
-                  "table{border-collapse:collapse}form{margin:0}"
-                  "td,th{padding:.4em 1.5em .4em 0;text-align:left;border-bottom:1px solid #8884}"
-                  ".SILENT,.LOST{color:#d33}</style>\n"
                   "<h1>Ring</h1>\n<p>Revision %" PRIu64 ", replication %u%s. Forget a silent "
                   "ingester only if its disk will not come back: the copies on it are given up.\n",
                   ingesters->roster.revision, replication.factor,

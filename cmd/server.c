@@ -258,6 +258,8 @@ static bool add_agent(struct server *server, struct error *err)
     server->agent = (struct agent){.config = server->config,
                                    .memory = &server->memory,
                                    .distributor = server->distributor,
+                                   .scrapers = server->rings[ROLE_SCRAPER],
+                                   .id = server->cluster ? server->cluster->self.id : NULL,
                                    .tasks = server->tasks,
                                    .clock = server->clock,
                                    .metrics = server->metrics};

@@ -17,6 +17,7 @@ from harness import corpus
 from harness.client import Client, now_ms
 from harness.command import Command
 from harness.go_between import GoBetween
+from harness.scraping import Target
 from harness.server import ROOT, Server
 
 _tenants = (f"tenant-{number}" for number in itertools.count())
@@ -67,6 +68,13 @@ def go_between(shared_kiln):
     """go_between(meddle) starts a GoBetween in front of the shared server."""
     with ExitStack() as servers:
         yield lambda meddle: servers.enter_context(closing(GoBetween(shared_kiln.url, meddle)))
+
+
+@pytest.fixture
+def start_target():
+    """start_target(answer) starts a Target for kiln to scrape."""
+    with ExitStack() as servers:
+        yield lambda *arguments: servers.enter_context(closing(Target(*arguments)))
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 #include "cmd/config/given.h"
 
 #include "cmd/config/rules.h"
+#include "cmd/config/scrape_configs.h"
 #include "cmd/config/storage_lists.h"
 #include "cmd/config/targets.h"
 #include "common/bucket/bucket.h"
@@ -50,7 +51,7 @@ static bool set_quantity(const struct setting *setting, const char *text, struct
                      low ? "less" : "more", BYTES_ARG(bound));
 }
 
-static bool set_switch(const char *text, bool *field, struct error *err)
+bool switch_parse(const char *text, bool *field, struct error *err)
 {
     *field = choice_index(TRUE_WORDS, text) >= 0;
     return *field || choice_index(FALSE_WORDS, text) >= 0 ||
@@ -124,14 +125,14 @@ static bool set_field(const struct setting *setting, const struct node *node, st
 {
     bool is_list = setting->type == TYPE_LIST || setting->type == TYPE_RULES ||
                    setting->type == TYPE_FILTER_RULES || setting->type == TYPE_RETENTION_RULES ||
-                   setting->type == TYPE_BLOCK_RANGES;
+                   setting->type == TYPE_BLOCK_RANGES || setting->type == TYPE_JOBS;
     if (!is_list && !node_expect(node, NODE_SCALAR, err))
         return false;
     switch (setting->type) {
     case TYPE_QUANTITY:
         return set_quantity(setting, node->text, arena, field, err);
     case TYPE_SWITCH:
-        return set_switch(node->text, field, err);
+        return switch_parse(node->text, field, err);
     case TYPE_TEXT:
     case TYPE_PATH:
         *(const char **)field = node->text;
@@ -152,6 +153,8 @@ static bool set_field(const struct setting *setting, const struct node *node, st
         return retention_rules_parse(node, arena, field, err);
     case TYPE_BLOCK_RANGES:
         return block_ranges_parse(node, arena, field, err);
+    case TYPE_JOBS:
+        return scrape_configs_parse(node, arena, field, err);
     case TYPE_FIXED:
         return check_fixed(setting, node->text, err);
     case TYPE_UNUSED:

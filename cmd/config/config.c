@@ -69,6 +69,10 @@ static void default_to_variable(const char **field, const char *name)
 static void settle_agent(struct config *config)
 {
     struct agent_settings *agent = &config->agent;
+    if (config->targets == TARGET_ALL && config->scrape_jobs.count)
+        config->targets |= TARGET_AGENT;
+    if (!(config->targets & TARGET_AGENT))
+        config->scrape_jobs.count = 0;
     if (config->targets != TARGET_AGENT)
         return;
     default_to_variable(&agent->server_address, "PYROSCOPE_SERVER_ADDRESS");

@@ -1,5 +1,6 @@
 // cmd/config/config.h: the server's settings, from defaults, a YAML file and flags, in that order.
 #pragma once
+#include "agent/scrape/job.h"
 #include "agent/settings.h"
 #include "common/base/log.h"
 #include "common/limits/limits.h"
@@ -92,6 +93,7 @@ struct config {
     int64_t memory_limit_bytes; // Worked out from the cgroup or the machine if it was not given.
     enum log_format log_format;
     bool multitenancy_enabled;
+    bool self_profiling_disable_push;
 
     const char *tokens_file; // Empty for none.
     struct tls_files http_tls;
@@ -123,7 +125,9 @@ struct config {
     struct watch_settings watch;
 
     struct agent_settings agent;
-    bool self_profiling_disable_push;
+    struct jobs scrape_jobs; // None unless the process runs the agent.
+    int64_t shard_count;     // 0 if a cluster's ring shares the targets, or nothing does.
+    const char *shard;
 
     struct limits limits;
     const char *runtime_config_files; // With commas between them; may be empty.

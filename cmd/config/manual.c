@@ -102,6 +102,7 @@ static struct bytes default_of(const struct setting *setting, struct writer *pag
                             &writer);
         }
         break;
+    case TYPE_JOBS:
     case TYPE_RETENTION_RULES:
     case TYPE_RULES:
     case TYPE_FILTER_RULES:

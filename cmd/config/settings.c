@@ -96,6 +96,7 @@ struct values values_default(void)
                   .token_file = "",
                   .ca_file = "",
                   .buffer_bytes = 32 * MIB},
+        .shard = "",
         .limits = limits_default(),
         .runtime_config_files = "",
         .runtime_config_period_ns = 10 * NS_PER_SECOND,
@@ -736,6 +737,23 @@ const struct setting settings[] = {
      .least = KIB,
      .help = "Holds profiles while the server is away, and then drops the oldest. A low "
              "`-memory-limit` makes it smaller."},
+    {.flag = "scrape-configs",
+     .key = "scrape_configs",
+     FIELD(TYPE_JOBS, config.scrape_jobs),
+     .help =
+         "The jobs of pull mode, in Prometheus's style. The targets `agent` and `all` run them."},
+    {.flag = "agent.shard-count",
+     .key = "agent.shard_count",
+     AMOUNT(QUANTITY_COUNT, config.shard_count),
+     .most = 1000,
+     .help =
+         "How many replicas share the scrape targets. With 0, the agents of a cluster share them "
+         "through its ring, and any other scrapes them all."},
+    {.flag = "agent.shard",
+     .key = "agent.shard",
+     FIELD(TYPE_TEXT, config.shard),
+     .help = "Which of those this is: a number from 0, or a name that ends in one, such as "
+             "`agent-2`. The default is the host name, which suits a StatefulSet."},
     {.flag = "self-profiling.disable-push",
      .key = "self_profiling.disable_push",
      FIELD(TYPE_SWITCH, config.self_profiling_disable_push),

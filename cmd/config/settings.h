@@ -29,6 +29,7 @@ enum setting_type {
     TYPE_FILTER_RULES, // The same, of keep and drop alone.
     TYPE_RETENTION_RULES, // A struct retention_rules.
     TYPE_BLOCK_RANGES,    // A struct durations.
+    TYPE_JOBS,            // A struct jobs.
     TYPE_FIXED,           // Sets nothing, and any value but an empty one or `choices` is refused.
     TYPE_UNUSED,          // Sets nothing, and any value will do.
 };

@@ -13,6 +13,7 @@ enum role {
     ROLE_STORE_GATEWAY = 1,
     ROLE_COMPACTOR = 2,
     ROLE_QUERIER = 3,
+    ROLE_SCRAPER = 4,
     ROLE_COUNT,
 };
 

@@ -1,8 +1,12 @@
-"""-target=agent as a process: what it needs to start, and what it leaves alone."""
+"""-target=agent as a process: what it needs to start, and how its profiles reach the server."""
+
+import itertools
+import os
 
 import pytest
 
-from harness.server import StartError, free_port
+from harness.scraping import ALLOC_OBJECTS, flag, heap, in_turn, job, lately
+from harness.server import StartError, free_port, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +36,60 @@ def test_an_agent_keeps_nothing_on_disk(start_kiln, monkeypatch):
 def test_an_agent_that_could_not_send_does_not_start(start_kiln, flags, message):
     with pytest.raises(StartError, match=message):
         start_kiln("-target=agent", *flags.split())
+
+
+def sent(agent):
+    return agent.client().metrics()["kiln_agent_sent_profiles_total"]
+
+
+def test_profiles_wait_while_the_server_is_away_and_count_once(
+    start_kiln, start_target, go_between, api, tmp_path
+):
+    target = start_target(in_turn(*(heap([("main", count)]) for count in (1, 11, 111, 1111))))
+
+    def lose_the_answers_at_first(request, forward):
+        answer = forward()
+        return answer if len(target.requests) > 4 else (502, b"")
+
+    server = go_between(lose_the_answers_at_first)
+    (tmp_path / "token").write_bytes(b"\xef\xbb\xbfsesame\r\n")
+    agent = start_kiln(
+        "-target=agent",
+        f"-agent.server-address={server.url}/",
+        f"-agent.tenant-id={api.tenant}",
+        f"-agent.token-file={tmp_path / 'token'}",
+        flag(job(target.address)),
+    )
+    wait_until(lambda: sent(agent) == 3, "all are acknowledged")
+    assert api.stacks(lately(ALLOC_OBJECTS)) == {"main": 1110}
+    assert agent.client().metrics()["kiln_agent_failed_pushes_total"] >= 2
+    assert {request.headers["authorization"] for request in server.requests} == {"Bearer sesame"}
+
+
+def test_a_full_buffer_drops_its_oldest(start_kiln, start_target):
+    names = [f"f{number}_{os.urandom(400).hex()}" for number in range(4)]
+    target = start_target(in_turn(*(heap([(name, 1)]) for name in ["first", *names])))
+    port = free_port()
+    agent = start_kiln(
+        "-target=agent",
+        f"-agent.server-address=127.0.0.1:{port}",
+        "-agent.buffer-size=1800",
+        flag(job(target.address)),
+    )
+    wait_until(lambda: len(target.requests) > 5, "the target has no more")
+    store = start_kiln(f"-server.http-listen-port={port}")
+    dropped = agent.client().metrics()['kiln_agent_dropped_profiles_total{reason="buffer_full"}']
+    agent.stop()
+    assert dropped == 2
+    assert store.client().stacks(lately(ALLOC_OBJECTS)) == dict.fromkeys(names[2:], 1)
+
+
+def test_a_profile_that_is_refused_does_not_hold_up_the_others(start_kiln, start_target):
+    counts = itertools.count()
+    target = start_target(lambda _: heap([("main", next(counts))]))
+    bad = job(job_name="bad", static_configs=[{"targets": [target.address], "labels": {"a": "b" * 5000}}])
+    kiln = start_kiln(flag(bad, job(target.address)))
+    wait_until(lambda: sent(kiln) >= 2, "the good ones are stored")
+    assert kiln.client().label_values("job", *lately("")[2:]) == ["shop"]
+    assert kiln.client().metrics()['kiln_agent_dropped_profiles_total{reason="refused"}'] >= 1
+    assert "a profile was refused" in kiln.log()

@@ -7,6 +7,7 @@ Python's standard library.
     minio         a real MinIO on loopback, for kiln to keep its bucket in
     etcd          a real etcd on loopback
     kube          a real kube-apiserver over it, and kubectl
+    scraping      scrape jobs, /targets, and a target whose answers a test chooses
     cluster       several kilns that share an etcd and a bucket
     relay         a connection between two of them that a test can cut
     ledger        numbered profiles, to tell whether each was counted once

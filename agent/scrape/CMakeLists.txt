@@ -1,0 +1,2 @@
+kiln_library(scrape USES base document gzip html http json metrics model relabel ring sender
+             PACKAGES jansson libcurl)
