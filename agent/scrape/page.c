@@ -153,6 +153,7 @@ bool scraper_serve(struct scraper *scraper, struct http_server *server, struct e
 {
     const struct http_route route = {.method = "GET",
                                      .path = "/targets",
+                                     .access = ACCESS_OPERATOR,
                                      .task_class = TASK_READ,
                                      .budget = scraper->options.budget,
                                      .max_body_bytes = KIB,

@@ -87,7 +87,9 @@ def test_a_full_buffer_drops_its_oldest(start_kiln, start_target):
 def test_a_profile_that_is_refused_does_not_hold_up_the_others(start_kiln, start_target):
     counts = itertools.count()
     target = start_target(lambda _: heap([("main", next(counts))]))
-    bad = job(job_name="bad", static_configs=[{"targets": [target.address], "labels": {"a": "b" * 5000}}])
+    bad = job(
+        job_name="bad", static_configs=[{"targets": [target.address], "labels": {"a": "b" * 5000}}]
+    )
     kiln = start_kiln(flag(bad, job(target.address)))
     wait_until(lambda: sent(kiln) >= 2, "the good ones are stored")
     assert kiln.client().label_values("job", *lately("")[2:]) == ["shop"]

@@ -74,7 +74,9 @@ def test_counters_become_what_was_added_across_restarts(start_kiln, start_target
     for target, added in zip(targets, expected, strict=True):
         selector = f'{{instance="{target.address}"}}'
         assert kiln.client().stacks(lately(ALLOC_OBJECTS, selector)) == added
-        assert sum(kiln.client().stacks(lately(ALLOC_SPACE, selector)).values()) == 8 * added.total()
+        assert (
+            sum(kiln.client().stacks(lately(ALLOC_SPACE, selector)).values()) == 8 * added.total()
+        )
 
 
 def test_what_is_in_use_is_kept_and_a_failed_scrape_loses_nothing(start_kiln, start_target):
@@ -159,7 +161,9 @@ def test_slow_huge_and_dead_targets_do_not_hurt_a_good_one(start_kiln, start_tar
         )
 
         def errors(name):
-            return {e["labels"]["instance"]: e["lastError"] for e in jobs_of(kiln)[name]["endpoints"]}
+            return {
+                e["labels"]["instance"]: e["lastError"] for e in jobs_of(kiln)[name]["endpoints"]
+            }
 
         def is_told(message, address):
             return message in errors("bad").get(address.removeprefix("ftp://"), "")
@@ -280,7 +284,10 @@ def test_shards_scrape_each_target_once(start_kiln, start_target):
         ("- {job_name: a, scrape_interval: 15}", "scrape_interval"),
         ("- {job_name: a, scrape_interval: 10ms}", "from 1s to 1h"),
         ("- {job_name: a, scheme: ftp}", "http or https"),
-        ("- {job_name: a, static_configs: [{targets: 'a:1'}]}", "group 1: targets: expected a list"),
+        (
+            "- {job_name: a, static_configs: [{targets: 'a:1'}]}",
+            "group 1: targets: expected a list",
+        ),
         ("- {job_name: a, profiling_config: {heap: {}}}", "heap .*unknown key; .* memory"),
         ("- {job_name: a, tls_config: {ca_file: absent}}", "absent: No such file"),
         ("- {job_name: a, bearer_token: x, basic_auth: {username: y}}", "only one password"),
