@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 import cold_query
 import compaction
+import ebpf
 import find
 import fleet
 import replication
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "compaction-memory": compaction.run_memory,
     "compaction-time": compaction.run_time,
     "cold-query": cold_query.run,
+    "ebpf": ebpf.run,
     "find": find.run,
     "replication": replication.run,
     "placement": replication.run_placement,

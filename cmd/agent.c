@@ -69,15 +69,27 @@ static bool open_scraper(struct agent *agent, struct http_server *http, struct e
            scraper_serve(agent->scraper, http, err);
 }
 
+static bool open_ebpf(struct agent *agent, struct error *err)
+{
+    const struct ebpf_options options = {.settings = &agent->config->ebpf,
+                                         .sender = agent->sender,
+                                         .budget = &agent->memory->collecting,
+                                         .clock = agent->clock,
+                                         .metrics = agent->metrics};
+    return !options.settings->enabled || ebpf_collector_create(&options, &agent->ebpf, err);
+}
+
 bool agent_open(struct agent *agent, struct http_server *http, struct error *err)
 {
-    return open_sender(agent, err) && open_scraper(agent, http, err);
+    return open_sender(agent, err) && open_scraper(agent, http, err) && open_ebpf(agent, err);
 }
 
 void agent_stop(struct agent *agent)
 {
     // The collectors stop first, and hand the sender their last profiles.
     scraper_stop(agent->scraper);
+    ebpf_collector_destroy(agent->ebpf);
+    agent->ebpf = NULL;
     if (agent->sender)
         sender_destroy(agent->sender, agent->config->graceful_shutdown_timeout_ns / 4);
     agent->sender = NULL;

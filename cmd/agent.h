@@ -1,6 +1,7 @@
 // cmd/agent.h: the collectors that a process runs, and the sender that they share. Every process
 // has them, since each profiles itself. Only its owner calls.
 #pragma once
+#include "agent/ebpf/collector.h"
 #include "agent/scrape/scraper.h"
 #include "agent/sender.h"
 #include "cmd/config/config.h"
@@ -22,6 +23,7 @@ struct agent {
     struct destination local;
     struct sender *sender; // NULL if profiles have nowhere to go.
     struct scraper *scraper;
+    struct ebpf_collector *ebpf;
 };
 
 // Starts collecting, and adds the collectors' routes. Close it even if this fails.

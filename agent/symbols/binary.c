@@ -12,6 +12,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#define MAX_ALIASES 16
+
 struct identity {
     uint64_t device;
     uint64_t inode; // For an image in memory, its address.
@@ -197,6 +199,33 @@ static const struct code_range *find_symbol(struct binary *binary, uint64_t addr
     return code_ranges_find(&binary->symbols, address);
 }
 
+static struct bytes symbol_name(const struct binary *binary, const struct code_range *symbol,
+                                uint8_t buffer[NAME_MAX_BYTES])
+{
+    return image_string(&file_with_symbols(binary)->image, binary->names_offset + symbol->name,
+                        buffer, NAME_MAX_BYTES);
+}
+
+// "free" rather than "cfree" or "__libc_free". Aliases are sorted to just before `symbol`.
+static const struct code_range *plainest_alias(const struct binary *binary,
+                                               const struct code_range *symbol)
+{
+    const struct code_range *best = symbol;
+    size_t least_cost = SIZE_MAX;
+    size_t count = MIN((size_t)(symbol - binary->symbols.list.items) + 1, MAX_ALIASES);
+    for (size_t i = 0; i < count && (symbol - i)->start == symbol->start; i++) {
+        uint8_t buffer[NAME_MAX_BYTES];
+        struct bytes name = symbol_name(binary, symbol - i, buffer);
+        name = bytes_take_until(&name, '@');
+        size_t cost = name.size + bytes_has_prefix(name, BYTES("_")) * NAME_MAX_BYTES;
+        if (name.size && cost < least_cost) {
+            best = symbol - i;
+            least_cost = cost;
+        }
+    }
+    return best;
+}
+
 struct bytes binary_name(struct binary *binary, uint64_t address)
 {
     const struct code_range *go = find_go_function(binary, address);
@@ -213,9 +242,7 @@ struct bytes binary_name(struct binary *binary, uint64_t address)
     uint8_t plain[NAME_MAX_BYTES];
     struct bytes name =
         go ? go_table_name(&binary->go, &binary->file.image, go, raw, sizeof raw)
-           : demangle(image_string(&file_with_symbols(binary)->image,
-                                   binary->names_offset + known.function->name, raw, sizeof raw),
-                      plain);
+           : demangle(symbol_name(binary, plainest_alias(binary, known.function), raw), plain);
     struct error err;
     if (!arena_copy(&binary->arena, name, &known.name, &err) ||
         !VECTOR_PUSH(&binary->arena, &binary->known, known, &err) ||

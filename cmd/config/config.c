@@ -73,6 +73,8 @@ static void settle_agent(struct config *config)
         config->targets |= TARGET_AGENT;
     if (!(config->targets & TARGET_AGENT))
         config->scrape_jobs.count = 0;
+    if (config->ebpf.enabled)
+        config->targets |= TARGET_AGENT;
     if (config->targets != TARGET_AGENT)
         return;
     default_to_variable(&agent->server_address, "PYROSCOPE_SERVER_ADDRESS");

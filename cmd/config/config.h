@@ -1,5 +1,6 @@
 // cmd/config/config.h: the server's settings, from defaults, a YAML file and flags, in that order.
 #pragma once
+#include "agent/ebpf/settings.h"
 #include "agent/scrape/job.h"
 #include "agent/settings.h"
 #include "common/base/log.h"
@@ -128,6 +129,7 @@ struct config {
     struct jobs scrape_jobs; // None unless the process runs the agent.
     int64_t shard_count;     // 0 if a cluster's ring shares the targets, or nothing does.
     const char *shard;
+    struct ebpf_settings ebpf;
 
     struct limits limits;
     const char *runtime_config_files; // With commas between them; may be empty.

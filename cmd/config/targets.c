@@ -88,6 +88,8 @@ static const char *fault_of_agent(const struct config *config)
         !(config->targets & TARGET_DISTRIBUTOR) && !config_is_clustered(config))
         return "-target=agent needs a server to send to; set -agent.server-address or "
                "PYROSCOPE_SERVER_ADDRESS";
+    if (config->ebpf.off_cpu && !config->ebpf.enabled)
+        return "-agent.ebpf.off-cpu needs -agent.ebpf.enabled";
     if (*agent->token && *agent->token_file)
         return "-agent.token and -agent.token-file exclude each other";
     return NULL;

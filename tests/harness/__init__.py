@@ -25,6 +25,7 @@ Python's standard library.
     random_store  random data in a kiln and in the oracle, and random questions
     history       hours of steady profiles in a kiln and in the oracle, for compaction
     blocks        what is in a bucket's blocks, and how far the compactor has come
+    watched       programs for the eBPF collector to watch
     wire          the protobuf wire format
 
 Throughout, a stack is its function names from the root, joined by ";", and times are Unix

@@ -1,0 +1,1 @@
+kiln_test(unwind USES ebpf)
