@@ -15,6 +15,7 @@ import ebpf
 import find
 import fleet
 import replication
+import self_profiling
 import zoom
 from harness import corpus
 from harness.server import BINARY
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "find": find.run,
     "replication": replication.run,
     "placement": replication.run_placement,
+    "self-profiling": self_profiling.run,
     "zoom": zoom.run,
 }
 

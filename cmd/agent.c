@@ -1,6 +1,8 @@
 #include "cmd/agent.h"
 
 #include "agent/uplink.h"
+#include "cmd/config/targets.h"
+#include "common/model/tenant.h"
 
 #include <unistd.h>
 
@@ -9,7 +11,7 @@ static bool push_locally(struct destination *destination, struct bytes request,
 {
     const struct agent *agent = CONTAINER_OF(destination, struct agent, local);
     const char *tenant = agent->config->agent.tenant;
-    return distributor_push(agent->distributor, *tenant ? tenant : "anonymous", request,
+    return distributor_push(agent->distributor, *tenant ? tenant : TENANT_DEFAULT, request,
                             agent->tasks, deadline, err);
 }
 
@@ -33,9 +35,7 @@ static bool open_sender(struct agent *agent, struct error *err)
 static bool choose_shard(struct agent *agent, struct scraper_options *options, struct error *err)
 {
     size_t count = (size_t)agent->config->shard_count;
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
-    const char *name = *agent->config->shard ? agent->config->shard : host;
+    const char *name = *agent->config->shard ? agent->config->shard : agent->host;
     const char *dash = strrchr(name, '-');
     int64_t own = 0;
     if (count > 1 && (dash == name || !bytes_to_int64(bytes_of(dash ? dash + 1 : name), &own) ||
@@ -79,15 +79,38 @@ static bool open_ebpf(struct agent *agent, struct error *err)
     return !options.settings->enabled || ebpf_collector_create(&options, &agent->ebpf, err);
 }
 
+static bool open_profiler(struct agent *agent, struct http_server *http, struct error *err)
+{
+    const struct config *config = agent->config;
+    struct writer writer = writer_init(&agent->arena, err);
+    targets_write(config->targets, &writer);
+    struct label *labels = agent->own_labels;
+    labels[0] = (struct label){BYTES("instance"), bytes_of(agent->id ? agent->id : agent->host)};
+    labels[1] = (struct label){BYTES(LABEL_SERVICE), BYTES("kiln")};
+    labels[2].name = BYTES("target");
+    const struct profiler_options options = {
+        .sender = config->self_profiling_disable_push ? NULL : agent->sender,
+        .labels = {labels, COUNT_OF(agent->own_labels)},
+        .interval_ns = config->self_profiling_interval_ns,
+        .budget = &agent->memory->collecting,
+        .clock = agent->clock};
+    return writer_finish(&writer, &labels[2].value) &&
+           profiler_create(&options, &agent->profiler, err) &&
+           profiler_serve(agent->profiler, http, err);
+}
+
 bool agent_open(struct agent *agent, struct http_server *http, struct error *err)
 {
-    return open_sender(agent, err) && open_scraper(agent, http, err) && open_ebpf(agent, err);
+    gethostname(agent->host, sizeof agent->host - 1);
+    return open_sender(agent, err) && open_profiler(agent, http, err) &&
+           open_scraper(agent, http, err) && open_ebpf(agent, err);
 }
 
 void agent_stop(struct agent *agent)
 {
     // The collectors stop first, and hand the sender their last profiles.
     scraper_stop(agent->scraper);
+    profiler_stop(agent->profiler);
     ebpf_collector_destroy(agent->ebpf);
     agent->ebpf = NULL;
     if (agent->sender)
@@ -97,6 +120,7 @@ void agent_stop(struct agent *agent)
 
 void agent_close(struct agent *agent)
 {
+    profiler_destroy(agent->profiler);
     scraper_destroy(agent->scraper);
     arena_release(&agent->arena);
 }

@@ -3,6 +3,7 @@
 #pragma once
 #include "agent/ebpf/collector.h"
 #include "agent/scrape/scraper.h"
+#include "agent/self/profiler.h"
 #include "agent/sender.h"
 #include "cmd/config/config.h"
 #include "cmd/memory.h"
@@ -23,6 +24,9 @@ struct agent {
     struct destination local;
     struct sender *sender; // NULL if profiles have nowhere to go.
     struct scraper *scraper;
+    struct profiler *profiler;
+    char host[256];
+    struct label own_labels[3];
     struct ebpf_collector *ebpf;
 };
 

@@ -1,5 +1,6 @@
 #include "cmd/server.h"
 
+#include "agent/self/heap.h"
 #include "cmd/agent.h"
 #include "cmd/cluster_routes.h"
 #include "cmd/config/runtime.h"
@@ -325,6 +326,8 @@ bool server_start(const struct config *config, const char *version, struct serve
         return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the server");
     *server =
         (struct server){.config = config, .clock = clock_system(), .disk = DATA_DIRECTORY_CLOSED};
+    if (config->self_profiling_sample_bytes)
+        heap_sampler_start((size_t)config->self_profiling_sample_bytes);
     memory_init(&server->memory, (size_t)config->memory_limit_bytes, config->targets);
     if (!create_seams(server, err) ||
         !(config_is_clustered(config) ? connect_to_cluster : connect_locally)(server, err) ||

@@ -129,6 +129,8 @@ struct config {
     struct jobs scrape_jobs; // None unless the process runs the agent.
     int64_t shard_count;     // 0 if a cluster's ring shares the targets, or nothing does.
     const char *shard;
+    int64_t self_profiling_interval_ns;
+    int64_t self_profiling_sample_bytes;
     struct ebpf_settings ebpf;
 
     struct limits limits;

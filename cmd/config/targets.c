@@ -43,6 +43,16 @@ void targets_write_names(struct writer *writer)
         writer_printf(writer, "%s\n", names[i].name);
 }
 
+void targets_write(unsigned targets, struct writer *writer)
+{
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if ((targets & names[i].targets) != names[i].targets)
+            continue;
+        targets &= ~names[i].targets;
+        writer_printf(writer, "%s%s", names[i].name, targets ? "," : "");
+    }
+}
+
 static const char *fault_alone(const struct config *config)
 {
     unsigned store = config->targets & TARGET_ALL;

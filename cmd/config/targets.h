@@ -9,5 +9,8 @@ MUST_USE bool targets_parse(const char *text, unsigned *out, struct error *err);
 // Writes every name that targets_parse takes, one to a line.
 void targets_write_names(struct writer *writer);
 
+// Writes a set as targets_parse reads it.
+void targets_write(unsigned targets, struct writer *writer);
+
 // Refuses what would lose profiles, or leave them out of answers.
 MUST_USE bool targets_check(const struct config *config, struct error *err);

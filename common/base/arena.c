@@ -27,8 +27,9 @@
 struct arena_chunk {
     struct arena_chunk *newer;
     struct arena_chunk *older;
-    size_t size; // With this header.
-    uint8_t data[];
+    size_t size;  // With this header.
+    uint16_t tag; // The observer's.
+    _Alignas(ALIGNMENT) uint8_t data[];
 };
 
 struct arena_cleanup {
@@ -36,6 +37,19 @@ struct arena_cleanup {
     void (*run)(void *);
     void *subject;
 };
+
+static const struct arena_observer *current_observer;
+
+void arena_observe(const struct arena_observer *observer)
+{
+    current_observer = observer;
+}
+
+static void report_return(const struct arena_chunk *chunk)
+{
+    if (UNLIKELY(chunk->tag))
+        current_observer->on_return(chunk->tag, chunk->size);
+}
 
 static void relink(struct arena *arena, struct arena_chunk *chunk)
 {
@@ -76,7 +90,9 @@ static uint8_t *chunk_allocate(struct arena *arena, struct arena_chunk *old, siz
         ask_for_huge_pages(chunk);
     if (!old)
         *chunk = (struct arena_chunk){.older = arena->chunks};
+    report_return(chunk);
     chunk->size = size;
+    chunk->tag = current_observer ? current_observer->on_take(size) : 0;
     relink(arena, chunk);
     arena->size += added;
     return chunk->data;
@@ -92,6 +108,7 @@ void arena_release(struct arena *arena)
     while (dying.chunks) {
         struct arena_chunk *chunk = dying.chunks;
         dying.chunks = chunk->older;
+        report_return(chunk);
         free(chunk);
     }
     budget_return(dying.budget, dying.size);
@@ -154,6 +171,7 @@ void arena_discard(struct arena *arena, void *pointer, size_t size)
         arena->chunks = chunk->older;
     arena->size -= chunk->size;
     budget_return(arena->budget, chunk->size);
+    report_return(chunk);
     free(chunk);
 }
 

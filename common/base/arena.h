@@ -64,3 +64,12 @@ MUST_USE bool arena_copy(struct arena *arena, struct bytes value, struct bytes *
 MUST_USE char *arena_string(struct arena *arena, struct bytes value, struct error *err);
 MUST_USE PRINTF(3, 4) char *arena_printf(struct arena *arena, struct error *err, const char *format,
                                          ...);
+
+// Is told, on the allocating thread, of the memory that all arenas take from the system.
+struct arena_observer {
+    uint16_t (*on_take)(size_t size); // Returns a tag, or 0 to hear no more of this memory.
+    void (*on_return)(uint16_t tag, size_t size);
+};
+
+// Call it at most once, before any other thread starts.
+void arena_observe(const struct arena_observer *observer);

@@ -1,8 +1,10 @@
 """Pull mode against Go's own runtime. A go-between keeps what each scrape was answered."""
 
+import os
 import re
 import subprocess
 import threading
+import time
 from collections import Counter, defaultdict
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -167,6 +169,26 @@ def test_etcd_is_counted_exactly(start_kiln, program, tmp_path):
     for name, column, profile_type in COUNTERS[:4]:
         assert stored(kiln, profile_type) == recorder.added(name, column), profile_type
     assert sum(stored(kiln, ALLOC_SPACE).values()) > 40 * 300_000
+
+
+def test_go_tool_pprof_reads_kilns_own_profiles(kiln, program, tmp_path):
+    load = pprof.cpu({f"main;f{i % 99};g{i}": 1 for i in range(20_000)}, 0)
+    client = kiln.client()
+    # Go compiles the tool when it is first used.
+    subprocess.run([program("go"), "tool", "-n", "pprof"], check=True, capture_output=True)
+    cases = [("profile?seconds=1", "cpu"), ("heap", "inuse_space"), ("allocs", "alloc_space")]
+    for path, default_type in cases:
+        command = [program("go"), "tool", "pprof", "-top", f"{kiln.url}/debug/pprof/{path}"]
+        with (tmp_path / "top").open("w") as out:
+            environment = os.environ | {"PPROF_TMPDIR": str(tmp_path)}
+            with subprocess.Popen(command, env=environment, stdout=out) as tool:
+                while tool.poll() is None:
+                    client.push({"__name__": "process_cpu", "service_name": "shop"}, load)
+                    time.sleep(0.02)
+        top = (tmp_path / "top").read_text()
+        assert tool.returncode == 0
+        assert f"Type: {default_type}" in top
+        assert ("batch_submit" if default_type == "cpu" else "chunk_allocate") in top
 
 
 def test_the_agents_of_a_cluster_share_targets_and_take_them_over(program, start_target, tmp_path):

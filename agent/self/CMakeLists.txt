@@ -1,0 +1,1 @@
+kiln_library(self USES base gzip html http model native sender)

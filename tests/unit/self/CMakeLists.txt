@@ -1,0 +1,1 @@
+kiln_test(self USES self)
