@@ -92,6 +92,9 @@ bool fetcher_create(struct budget *budget, struct clock *clock, struct arena *ar
     if (!fetcher->multi || getrlimit(RLIMIT_NOFILE, &files) != 0 ||
         epoll_ctl(fetcher->epoll, EPOLL_CTL_ADD, fetcher->waker, &event) != 0)
         return error_set_errno(err, errno, "start the scraper");
+    // Each target holds a connection for as long as it records.
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
+        files.rlim_cur = files.rlim_max;
     curl_multi_setopt(fetcher->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
     curl_multi_setopt(fetcher->multi, CURLMOPT_SOCKETDATA, fetcher);
     curl_multi_setopt(fetcher->multi, CURLMOPT_TIMERFUNCTION, on_timer);

@@ -56,6 +56,10 @@ static bool load(struct file *file, struct budget *budget, struct error *err)
         return error_wrap(err, "%s", file->path);
     if (!document_parse(file->path, text, &arena, &node, err))
         return false;
+    // That is how a file looks while it is being written, or after its writer has failed.
+    if (node->kind == NODE_NULL)
+        return error_set(err, CODE_INVALID_ARGUMENT, "%s is empty; for no targets, write []",
+                         file->path);
     if (!groups_parse(node, file->path, &arena, &candidates, err))
         return error_wrap(err, "%s", file->path);
     arena_release(&file->arena);

@@ -159,6 +159,8 @@ static bool crew_init(struct crew *crew, struct scraper *scraper, const struct j
 static bool start(struct scraper *scraper, struct error *err)
 {
     const struct jobs jobs = scraper->options.jobs;
+    if (!jobs.count)
+        return true;
     scraper->crews = ARENA_ZEROED(&scraper->arena, struct crew, jobs.count, err);
     if (!scraper->crews || !fetcher_create(&scraper->answers, scraper->options.clock,
                                            &scraper->arena, &scraper->fetcher, err))
@@ -167,8 +169,6 @@ static bool start(struct scraper *scraper, struct error *err)
         if (!crew_init(&scraper->crews[i], scraper, &jobs.items[i], err))
             return error_wrap(err, "scrape_configs: job %s", jobs.items[i].name);
     }
-    if (!jobs.count)
-        return true;
     int failure = pthread_create(&scraper->thread, NULL, run, scraper);
     if (failure)
         return error_set_errno(err, failure, "start the thread that scrapes");

@@ -214,6 +214,9 @@ def test_files_add_and_remove_targets_and_a_bad_one_changes_nothing(start_kiln, 
     wait_until(lambda: "a.json: bad JSON at line 1" in faults(), "the fault is reported")
     assert known() == both
     (folder / "a.json").write_text('[{"targets": ["127.0.0.1:3"]}]')
+    (folder / "b.yaml").write_text("")
+    wait_until(lambda: "b.yaml is empty" in faults(), "the empty file is reported")
+    assert "127.0.0.1:2" in known()
     (folder / "b.yaml").unlink()
     wait_until(lambda: known() == {"127.0.0.1:3": None}, "the changes are seen")
 
