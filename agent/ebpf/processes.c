@@ -233,8 +233,11 @@ bool processes_meet(struct processes *processes, const struct stack *stack, stru
         if (process->key.pid != stack->process.pid || process->key.epoch != stack->process.epoch)
             continue;
         process->idle_rounds = 0;
-        if (stack->asks_for_mappings)
+        if (stack->asks_for_mappings) {
             read_mappings(processes, process);
+            // The frame may be a JIT compiler's, whose map is out of reach once the process ends.
+            space_open_jit(&process->space);
+        }
         *out = process;
         return true;
     }

@@ -25,8 +25,8 @@ static size_t add_kernel_frames(const struct report *report, const struct stack 
         struct native_frame frame = {.name =
                                          listing_find(report->kernel, stack->frames[i] - (i > 0)),
                                      .file = BYTES("[kernel]")};
-        if (!frame.name.size && i && depth && !report->kernel->ranges.list.count)
-            continue;
+        if (depth && !report->kernel->ranges.list.count)
+            break; // Frames that are all called the same would say nothing more.
         // What the scheduler calls at a switch is the tracepoint, and our own program.
         if (stack->kind == STACK_OFF_CPU && bytes_equal(frame.name, BYTES("__schedule")))
             depth = 0;

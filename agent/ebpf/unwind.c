@@ -94,6 +94,9 @@ bool unwind_rows_read(const struct elf_file *file, struct arena *arena, struct u
     if (file->machine != EM_X86_64)
         return true;
     const Elf64_Shdr *section = elf_file_section(file, ".eh_frame");
+    if (section && section->sh_size > MAX_SECTION_BYTES)
+        return error_set(err, CODE_INVALID_ARGUMENT, ".eh_frame is over the limit of %zu MiB",
+                         MAX_SECTION_BYTES / MIB);
     if (section && section->sh_type != SHT_NOBITS) {
         CLEANUP(arena_release) struct arena scratch = arena_init(arena->budget);
         struct bytes content;

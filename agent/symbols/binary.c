@@ -200,10 +200,10 @@ static const struct code_range *find_symbol(struct binary *binary, uint64_t addr
 }
 
 static struct bytes symbol_name(const struct binary *binary, const struct code_range *symbol,
-                                uint8_t buffer[NAME_MAX_BYTES])
+                                uint8_t buffer[SYMBOL_MAX_BYTES])
 {
     return image_string(&file_with_symbols(binary)->image, binary->names_offset + symbol->name,
-                        buffer, NAME_MAX_BYTES);
+                        buffer, SYMBOL_MAX_BYTES);
 }
 
 // "free" rather than "cfree" or "__libc_free". Aliases are sorted to just before `symbol`.
@@ -214,10 +214,10 @@ static const struct code_range *plainest_alias(const struct binary *binary,
     size_t least_cost = SIZE_MAX;
     size_t count = MIN((size_t)(symbol - binary->symbols.list.items) + 1, MAX_ALIASES);
     for (size_t i = 0; i < count && (symbol - i)->start == symbol->start; i++) {
-        uint8_t buffer[NAME_MAX_BYTES];
+        uint8_t buffer[SYMBOL_MAX_BYTES];
         struct bytes name = symbol_name(binary, symbol - i, buffer);
         name = bytes_take_until(&name, '@');
-        size_t cost = name.size + bytes_has_prefix(name, BYTES("_")) * NAME_MAX_BYTES;
+        size_t cost = name.size + bytes_has_prefix(name, BYTES("_")) * SYMBOL_MAX_BYTES;
         if (name.size && cost < least_cost) {
             best = symbol - i;
             least_cost = cost;
@@ -238,10 +238,10 @@ struct bytes binary_name(struct binary *binary, uint64_t address)
         if (binary->known.items[id].function == known.function)
             return binary->known.items[id].name;
     }
-    uint8_t raw[NAME_MAX_BYTES];
+    uint8_t raw[SYMBOL_MAX_BYTES];
     uint8_t plain[NAME_MAX_BYTES];
     struct bytes name =
-        go ? go_table_name(&binary->go, &binary->file.image, go, raw, sizeof raw)
+        go ? go_table_name(&binary->go, &binary->file.image, go, plain, sizeof plain)
            : demangle(symbol_name(binary, plainest_alias(binary, known.function), raw), plain);
     struct error err;
     if (!arena_copy(&binary->arena, name, &known.name, &err) ||

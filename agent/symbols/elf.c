@@ -3,7 +3,6 @@
 #include "common/base/reader.h"
 
 #define MAX_SECTION_NAMES_BYTES MIB
-#define MAX_SYMBOLS (16 * MIB)
 
 static void *read_table(const struct image *image, uint64_t offset, uint16_t count, size_t size,
                         struct arena *arena, struct error *err)

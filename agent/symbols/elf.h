@@ -7,6 +7,9 @@
 #include <elf.h>
 
 #define BUILD_ID_MAX_BYTES 32
+// A file's own size bounds nothing, since it may be sparse.
+#define MAX_SYMBOLS (4 * MIB)
+#define MAX_SECTION_BYTES (256 * MIB)
 
 struct elf_file {
     struct image image;

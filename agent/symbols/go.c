@@ -39,7 +39,8 @@ static bool find_header(const struct elf_file *file, struct header *header, stru
         return false;
     struct error ignored;
     uint8_t chunk[16 * KIB];
-    for (uint64_t at = 0; at < section->sh_size; at += sizeof chunk - sizeof *header) {
+    for (uint64_t at = 0; at < MIN(section->sh_size, MAX_SECTION_BYTES);
+         at += sizeof chunk - sizeof *header) {
         size_t size = MIN(section->sh_size - at, sizeof chunk);
         if (!image_copy(&file->image, section->sh_offset + at, chunk, size, &ignored))
             return false;
@@ -81,6 +82,9 @@ bool go_table_read(const struct elf_file *file, struct arena *arena, struct go_t
     uint64_t offset;
     if (!find_header(file, &header, &table, &offset))
         return true;
+    if (header.function_count > MAX_SYMBOLS)
+        return error_set(err, CODE_INVALID_ARGUMENT, "Go's line table has over %zu functions",
+                         MAX_SYMBOLS);
     table.names_offset = offset + header.names;
     table.values_offset = offset + header.values;
     table.records_offset = offset + header.functions;

@@ -161,11 +161,14 @@ bool space_refresh(struct space *space, bool *changed, struct error *err)
 }
 
 // The map is named for the ID that the process knows itself by: the last of the line "NSpid:".
-static bool open_perf_map(struct space *space, struct arena *scratch)
+bool space_open_jit(struct space *space)
 {
+    if (space->perf_map.fd >= 0)
+        return true;
+    CLEANUP(arena_release) struct arena scratch = arena_init(space->binaries->budget);
     struct error ignored;
     struct bytes status;
-    if (!read_proc_file(space->folder, "status", scratch, &status, &ignored))
+    if (!read_proc_file(space->folder, "status", &scratch, &status, &ignored))
         return false;
     int64_t pid = 0;
     int64_t user = 0;
@@ -198,7 +201,7 @@ bool space_refresh_jit(struct space *space, struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_init(space->binaries->budget);
     struct image *map = &space->perf_map;
-    if (map->fd < 0 && !open_perf_map(space, &scratch))
+    if (!space_open_jit(space))
         return true;
     struct stat status;
     if (fstat(map->fd, &status) != 0)

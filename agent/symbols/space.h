@@ -48,7 +48,10 @@ void space_release(struct space *space);
 // CODE_NOT_FOUND says that the process has ended, or is a thread of the kernel.
 MUST_USE bool space_refresh(struct space *space, bool *changed, struct error *err);
 
-// Opens the perf-PID.map of a JIT compiler, if there is one by now, and reads it if it has grown.
+// Opens the perf-PID.map of a JIT compiler, if there is one by now, and returns whether it is open.
+bool space_open_jit(struct space *space);
+
+// Does that, and reads the map if it has grown.
 MUST_USE bool space_refresh_jit(struct space *space, struct error *err);
 
 // Give a return address less 1, which lies in the call. The texts live until the next refresh.

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 
@@ -102,6 +103,30 @@ def test_an_agent_in_a_pid_namespace_sees_its_processes(tmp_path, work, store, a
         assert "hostPID: true" in agent.log()
     finally:
         agent.kill()
+
+
+def test_without_the_kernels_addresses_its_frames_become_one(tmp_path, work, run, store, agent_flags):
+    flags = f"-agent.server-address={store.server.url}", f"-agent.ebpf.pids={run(work, 'kernel').pid}"
+    agent = Server(tmp_path / "agent", "-target=agent", *agent_flags, *flags)
+    agent.wrapper = ["setpriv", "--bounding-set=-syslog"]
+    probe = [*agent.wrapper, "head", "-n1", "/proc/kallsyms"]
+    if int(subprocess.check_output(probe).split()[0], 16):
+        pytest.skip("this kernel shows its addresses to all")
+    with agent:
+        stacks = store.steady_stacks(0.3)
+        assert max(stacks, key=stacks.get).endswith(";main;read_zeros;read;[kernel]")
+        assert "grant CAP_SYSLOG" in agent.log()
+
+
+def test_a_jit_map_outlasts_its_process_and_namespaces(program, run, watch):
+    program("node")
+    process = run(*watched.contained(watched.SOURCES, *watched.node("work.js")))
+    store = watch(process, "-agent.ebpf.collect-interval=3s")
+    before = process.cpu_ns()
+    wait_until(lambda: process.cpu_ns() - before > 8e8, "it has run")
+    process.close()
+    wait_until(store.stacks, "the round ends")
+    assert any("heavy /tmp/work.js" in stack for stack in store.stacks())
 
 
 @pytest.mark.parametrize(

@@ -130,15 +130,15 @@ def test_the_total_is_the_cpu_time(work, run, watch):
 @pytest.mark.parametrize("place", ["beside", "build-id"])
 def test_a_debug_file_is_found_in_the_processes_mounts(place, tmp_path, run, watch):
     folder = tmp_path / "files"
-    (folder / "lib/.build-id/ab").mkdir(parents=True)
+    (folder / "lib/debug/.build-id/ab").mkdir(parents=True)
     binary = watched.build_c(folder / "work", "-Wl,--build-id=0xabcdef0123456789")
     debug = folder / (
-        "work.debug" if place == "beside" else "lib/.build-id/ab/cdef0123456789.debug"
+        "work.debug" if place == "beside" else "lib/debug/.build-id/ab/cdef0123456789.debug"
     )
     subprocess.run(["objcopy", "--only-keep-debug", binary, debug], check=True)
     link = [f"--add-gnu-debuglink={debug}"] * (place == "beside")
     subprocess.run(["objcopy", "--strip-all", *link, binary], check=True)
-    script = "mount --bind lib /usr/lib/debug && exec ./work"
+    script = "mount -t overlay -o lowerdir=lib:/usr/lib none /usr/lib && exec ./work"
     stacks = watch(run(*watched.contained(folder, "sh", "-c", script))).steady_stacks(0.3)
     assert share(stacks, r";main;work;(heavy|medium|light)") > 95, stacks
 

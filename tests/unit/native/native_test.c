@@ -61,6 +61,20 @@ TEST(a_name_that_doubles_at_each_step_is_cut)
     EXPECT(bytes_has_prefix(name, BYTES("f<p<int, int>, p<p<int, int>")));
 }
 
+TEST(a_symbol_that_would_take_years_stays_as_it_is)
+{
+    static const char *const symbols[] = {
+        "_RNvMINvC1a1bFGzzzzzzzzzz_EuEu1c",
+        "_Z1fIDp1qI1pIiiES1_IS2_S2_ES1_IS3_S3_ES1_IS4_S4_ES1_IS5_S5_ES1_IS6_S6_ES1_IS7_S7_E"
+        "S1_IS8_S8_ES1_IS9_S9_ES1_ISA_SA_ES1_ISB_SB_ES1_ISC_SC_ES1_ISD_SD_ES1_ISE_SE_ES1_ISF_SF_E"
+        "S1_ISG_SG_ES1_ISH_SH_ES1_ISI_SI_ES1_ISJ_SJ_ES1_ISK_SK_ES1_ISL_SL_ES1_ISM_SM_ES1_ISN_SN_E"
+        "S1_ISO_SO_ES1_ISP_SP_ES1_ISQ_SQ_ES1_ISR_SR_ES1_ISS_SS_ES1_IST_ST_ES1_ISU_SU_ES1_ISV_SV_E"
+        "S1_ISW_SW_ES1_ISX_SX_ES1_ISY_SY_ES1_ISZ_SZ_EEEvv"};
+    uint8_t buffer[NAME_MAX_BYTES];
+    for (size_t i = 0; i < COUNT_OF(symbols); i++)
+        EXPECT_BYTES(demangle(bytes_of(symbols[i]), buffer), symbols[i]);
+}
+
 TEST(the_later_line_of_a_perf_map_wins)
 {
     CLEANUP(arena_release) struct arena arena = arena_init(NULL);
