@@ -331,13 +331,14 @@ static struct unwind_row row_of(const struct machine *machine)
         return (struct unwind_row){.rule = RULE_OUTERMOST};
     uint64_t offset;
     enum unwind_rule rule = rule_of_cfa(state, &offset);
+    int64_t words = (int64_t)offset / 8;
     uint64_t bp_depth = 0 - state->bp;
     if (rule == RULE_FRAME_POINTER || state->return_address != (uint64_t)-8 || offset % 8 ||
-        offset / 8 > UINT16_MAX || (rule == RULE_BP && offset == 16 && bp_depth == 16))
+        words != (int16_t)words || (rule == RULE_BP && offset == 16 && bp_depth == 16))
         return (struct unwind_row){0};
     // A bp that cannot be found matters only if some caller needs it.
     bool has_bp = bp_depth % 8 == 0 && bp_depth / 8 <= UINT8_MAX;
-    return (struct unwind_row){.cfa_words = (uint16_t)(offset / 8),
+    return (struct unwind_row){.cfa_words = (int16_t)words,
                                .bp_words = has_bp ? (uint8_t)(bp_depth / 8) : 0,
                                .rule = (uint8_t)rule};
 }

@@ -110,7 +110,8 @@ static void open_binary(const struct space *space, struct code_mapping *mapping)
     uint64_t address;
     if (!open_image(space, mapping, root, &image, &err) ||
         !binary_open(space->binaries, image, root, mapping->path, &binary, &err)) {
-        bool is_usual = err.code == CODE_NOT_FOUND || err.code == CODE_INVALID_ARGUMENT;
+        // There is no root once the process has ended.
+        bool is_usual = root < 0 || err.code == CODE_NOT_FOUND || err.code == CODE_INVALID_ARGUMENT;
         log_write(is_usual ? LOG_DEBUG : LOG_WARN, "no names for the functions of %s: %s",
                   mapping->path, err.message);
     } else if (elf_file_address(binary_file(binary), mapping->offset, mapping->end - mapping->start,

@@ -102,6 +102,7 @@ def test_node_in_its_own_namespaces_agrees_with_perf(tmp_path, program, run, wat
         ("signal", r"raise;.*;on_signal;light"),
         ("kernel", r"read_zeros;\w*read;entry_SYSCALL_64\w*;.*;vfs_read"),
         ("clock", r"tell_time;\w*clock_gettime"),
+        ("assembly", r"move_stack"),
         ("deep", r"(descend[^;]*;){201}light"),
     ],
 )

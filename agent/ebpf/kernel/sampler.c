@@ -220,7 +220,7 @@ __noinline int step(__u32 kind)
     walk->is_interrupted = false;
 
     struct unwind_row row = find_row(walk, address);
-    __u64 cfa = walk->sp + 8ULL * row.cfa_words;
+    __u64 cfa = walk->sp + 8 * (__u64)row.cfa_words;
     if (row.rule == RULE_OUTERMOST)
         return false;
     if (row.rule == RULE_SIGNAL) {
@@ -231,7 +231,7 @@ __noinline int step(__u32 kind)
                peek(context + 168, &walk->pc);
     }
     if (row.rule == RULE_BP) {
-        cfa = walk->bp + 8ULL * row.cfa_words;
+        cfa = walk->bp + 8 * (__u64)row.cfa_words;
     } else if (row.rule == RULE_SAVED_SP) {
         if (!peek(cfa, &cfa))
             return false;

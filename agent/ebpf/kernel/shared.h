@@ -92,7 +92,7 @@ enum unwind_rule {
 // Holds from its address to the next row's.
 struct unwind_row {
     __u32 address;
-    __u16 cfa_words;
+    __s16 cfa_words;
     __u8 bp_words; // How far below the CFA the caller's bp is; 0 if it is still in the register.
     __u8 rule;
 };

@@ -99,6 +99,14 @@ FUNCTION void use_library(void)
         CALL(gamma(i % 100 + 0.5));
 }
 
+// As OpenSSL's digests do, it moves the stack pointer, and keeps the old one just below the new.
+void move_stack(void);
+__asm__(".pushsection .text; .type move_stack, @function; move_stack: .cfi_startproc\n"
+        "mov %rsp, %rax; mov %rax, -72(%rsp); lea -64(%rsp), %rsp\n"
+        ".cfi_escape 0x0f, 5, 0x77, 0x78, 0x06, 0x23, 0x08\n"
+        "mov $100000000, %ecx; 1: dec %ecx; jnz 1b; mov %rax, %rsp; .cfi_def_cfa %rsp, 8\n"
+        "ret; .cfi_endproc; .size move_stack, . - move_stack; .popsection");
+
 int main(int argc, char **argv)
 {
     const char *task = argc > 1 ? argv[1] : "work";
@@ -116,6 +124,8 @@ int main(int argc, char **argv)
             raise(SIGUSR1);
         else if (!strcmp(task, "kernel"))
             read_zeros();
+        else if (!strcmp(task, "assembly"))
+            move_stack();
         else if (!strcmp(task, "deep"))
             descend(200);
         else if (!strcmp(task, "library"))
