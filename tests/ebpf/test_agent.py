@@ -105,8 +105,13 @@ def test_an_agent_in_a_pid_namespace_sees_its_processes(tmp_path, work, store, a
         agent.kill()
 
 
-def test_without_the_kernels_addresses_its_frames_become_one(tmp_path, work, run, store, agent_flags):
-    flags = f"-agent.server-address={store.server.url}", f"-agent.ebpf.pids={run(work, 'kernel').pid}"
+def test_without_the_kernels_addresses_its_frames_become_one(
+    tmp_path, work, run, store, agent_flags
+):
+    flags = (
+        f"-agent.server-address={store.server.url}",
+        f"-agent.ebpf.pids={run(work, 'kernel').pid}",
+    )
     agent = Server(tmp_path / "agent", "-target=agent", *agent_flags, *flags)
     agent.wrapper = ["setpriv", "--bounding-set=-syslog"]
     probe = [*agent.wrapper, "head", "-n1", "/proc/kallsyms"]
