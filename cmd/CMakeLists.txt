@@ -6,7 +6,7 @@ add_library(kiln_storage STATIC storage.c)
 kiln_link(kiln_storage USES config metrics remote)
 
 add_executable(kiln main.c agent.c cluster.c cluster_routes.c data_directory.c identity.c memory.c
-               ring_page.c security.c server.c status.c)
+               pages.c ring_page.c security.c server.c status.c)
 kiln_link(kiln USES auth cli compactor config distributor ebpf engine etcd grpc html ingester
           network querier remote scrape self sender storage store_gateway ui)
 target_compile_definitions(kiln PRIVATE KILN_VERSION="${PROJECT_VERSION}")

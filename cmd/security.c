@@ -9,10 +9,10 @@ static const struct metric_family expiry = {"kiln_tls_certificate_expiry_timesta
                                             "When the certificate in use expires.",
                                             {"files"}};
 
-static const struct metric_family reload_ok = {"kiln_reload_successful",
-                                               METRIC_GAUGE,
-                                               "Whether what the files now say is in force.",
-                                               {"files"}};
+const struct metric_family reload_successful = {"kiln_reload_successful",
+                                                METRIC_GAUGE,
+                                                "Whether what the files now say is in force.",
+                                                {"files"}};
 
 static bool put_in_force(struct security *security, const struct watched *watched,
                          const struct bytes *texts, struct error *err)
@@ -44,7 +44,7 @@ static bool load(struct security *security, struct watched *watched, struct erro
         watched->loaded = hash;
         log_write(LOG_INFO, "loaded %s", watched->paths[0]);
     }
-    metric_set(metrics_get(security->metrics, &reload_ok, &watched->name), 1);
+    metric_set(metrics_get(security->metrics, &reload_successful, &watched->name), 1);
     return true;
 }
 
@@ -97,7 +97,7 @@ static void reload(struct security *security, struct watched *watched)
         watched->fault = (struct error){0};
         return;
     }
-    metric_set(metrics_get(security->metrics, &reload_ok, &watched->name), 0);
+    metric_set(metrics_get(security->metrics, &reload_successful, &watched->name), 0);
     if (strcmp(err.message, watched->fault.message) != 0)
         log_write(LOG_ERROR, "the last good %s stay in force: %s",
                   watched->certificates ? "certificates" : "tokens", err.message);

@@ -25,6 +25,9 @@ struct security {
     int64_t read_at_ns;
 };
 
+// Other files that are read again report there too, under a name of their own.
+extern const struct metric_family reload_successful;
+
 // Close it even if this fails. What is given must outlive it.
 MUST_USE bool security_open(struct security *security, const struct config *config,
                             struct clock *clock, struct metrics *metrics, struct error *err);

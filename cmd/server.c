@@ -6,6 +6,7 @@
 #include "cmd/config/runtime.h"
 #include "cmd/data_directory.h"
 #include "cmd/memory.h"
+#include "cmd/pages.h"
 #include "cmd/security.h"
 #include "cmd/status.h"
 #include "cmd/storage.h"
@@ -46,6 +47,7 @@ struct server {
     struct ring_store *rings[ROLE_COUNT];
 
     struct status status;
+    struct pages pages;
     struct ingester *ingester;
     struct gateway gateway;
     struct distributor *distributor;
@@ -152,6 +154,7 @@ static bool add_ingester(struct server *server, struct error *err)
                                              .metrics = server->metrics};
     if (!ingester_create(&options, &server->ingester, err))
         return false;
+    server->status.ingester = server->ingester;
     server->endpoints[SERVICE_INGESTER] = ingester_endpoint(server->ingester);
     return (!server->cluster || cluster_add_ingester(server->cluster, server->ingester, err)) &&
            ingester_serve(server->ingester, server->http, &server->memory.admin, err);
@@ -269,7 +272,14 @@ static bool add_agent(struct server *server, struct error *err)
 
 static bool add_components(struct server *server, const char *version, struct error *err)
 {
-    server->status = (struct status){server->metrics, &server->memory, server->cluster, NULL};
+    server->status = (struct status){.metrics = server->metrics,
+                                     .memory = &server->memory,
+                                     .version = version,
+                                     .cache = server->cache,
+                                     .storage = &server->storage,
+                                     .cluster = server->cluster};
+    server->pages = (struct pages){server->config, server->overrides, server->storage.bucket,
+                                   &server->memory, server->http};
     if (runs(server, TARGET_STORE_GATEWAY))
         add_gateway(server);
     return (!runs(server, TARGET_INGESTER) || add_ingester(server, err)) &&
@@ -278,7 +288,8 @@ static bool add_components(struct server *server, const char *version, struct er
            (!runs(server, TARGET_QUERIER) ||
             (add_querier(server, version, err) && add_watcher(server, err))) &&
            (!server->cluster || cluster_serve(server->cluster, server->http, err)) &&
-           add_agent(server, err) && status_serve(&server->status, server->http, err);
+           add_agent(server, err) && status_serve(&server->status, server->http, err) &&
+           pages_serve(&server->pages, err);
 }
 
 // Accepts a server that is half built. Requests end first, then tasks, then what they use.
@@ -346,6 +357,8 @@ void server_tick(struct server *server)
 {
     security_poll(&server->security);
     runtime_config_poll(&server->runtime);
+    metric_set(metrics_get(server->metrics, &reload_successful, (const char *[]){"overrides"}),
+               server->runtime.fault.code == CODE_OK);
     if (server->cluster)
         cluster_tick(server->cluster);
     if (server->ingester)

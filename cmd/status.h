@@ -1,14 +1,19 @@
 // cmd/status.h: the routes that tell how the process is doing: /ready and /metrics.
 #pragma once
 #include "cmd/cluster.h"
+#include "cmd/storage.h"
 #include "common/http/server.h"
 #include "querier/watch/watcher.h"
 
 struct status {
     struct metrics *metrics;
     struct memory *memory;
-    struct cluster *cluster; // NULL for a process on its own.
-    struct watcher *watcher; // NULL without a querier.
+    const char *version;
+    struct cache *cache;
+    const struct storage *storage;
+    struct ingester *ingester; // NULL without one.
+    struct cluster *cluster;   // NULL for a process on its own.
+    struct watcher *watcher;   // NULL without a querier.
 };
 
 // `status` must outlive the server.

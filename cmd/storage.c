@@ -53,7 +53,7 @@ bool storage_open(const struct config *config, struct clock *clock, struct metri
 {
     if (!open_bucket(config, clock, arena, &out->bucket, err) ||
         !arena_defer(arena, close_bucket, out->bucket, err) ||
-        !metered_bucket_create(out->bucket, metrics, arena, &out->bucket, err))
+        !metered_bucket_create(out->bucket, clock, metrics, arena, &out->bucket, err))
         return false;
     out->cached = out->bucket;
     if (config->storage_backend == BACKEND_FILESYSTEM || !config->disk_cache_bytes ||

@@ -28,6 +28,11 @@ static const struct metric_family passes_total = {"kiln_compactor_passes_total",
                                                   METRIC_COUNTER,
                                                   "Passes over the whole bucket.",
                                                   {"kind", "result"}};
+static const struct metric_family last_success = {
+    "kiln_compactor_last_success_timestamp_seconds",
+    METRIC_GAUGE,
+    "When a pass last ended without a failure; before the first, when the compactor started.",
+    {"kind"}};
 
 struct routine {
     struct task task;
@@ -136,6 +141,13 @@ static bool run_for_all(const struct routine *routine, const struct pass *pass)
     return ok;
 }
 
+static void note_success(const struct routine *routine)
+{
+    const struct compactor_options *options = &routine->compactor->options;
+    metric_set(metrics_get(options->metrics, &last_success, &routine->name),
+               clock_now_ns(options->clock) / NS_PER_SECOND);
+}
+
 // Each pass has a cache of its own: it evicts nothing that queries use, and what it verifies is
 // really read from the bucket.
 static void run_pass(struct task *task)
@@ -156,6 +168,8 @@ static void run_pass(struct task *task)
                   : pass_note(&pass, "plan", false, &err);
     cache_destroy(pass.shelf.cache);
     count(options->metrics, &passes_total, routine->name, ok);
+    if (ok)
+        note_success(routine);
     routine->is_running = false;
 }
 
@@ -181,6 +195,8 @@ bool compactor_create(const struct compactor_options *options, struct compactor 
     int64_t now_ns = clock_steady_ns(options->clock);
     compactor->compaction.due_ns = now_ns + MIN(options->compaction_interval_ns, FIRST_PASS_NS);
     compactor->cleanup.due_ns = now_ns + MIN(options->cleanup_interval_ns, FIRST_PASS_NS);
+    note_success(&compactor->compaction);
+    note_success(&compactor->cleanup);
     *out = compactor;
     return true;
 }

@@ -12,6 +12,12 @@ static const struct metric_family commit_seconds = {
     .help = "Time to write and sync one batch of the write-ahead log.",
 };
 
+static const struct metric_family commit_failures = {
+    .name = "kiln_wal_commit_failures_total",
+    .kind = METRIC_COUNTER,
+    .help = "Batches that the write-ahead log could not write or sync.",
+};
+
 static void seal(struct ingester *ingester, struct call *call)
 {
     pthread_mutex_lock(&ingester->mutex);
@@ -81,6 +87,7 @@ bool ingester_create(const struct ingester_options *options, struct ingester **o
         .holder = {&ingester_holder_ops, options->tasks},
         .run_id = clock_random(options->clock),
         .commit_seconds = metrics_get(options->metrics, &commit_seconds, NULL),
+        .commit_failures = metrics_get(options->metrics, &commit_failures, NULL),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .holdings = TAILQ_HEAD_INITIALIZER(ingester->holdings),
         .dirty = STAILQ_HEAD_INITIALIZER(ingester->dirty),

@@ -36,6 +36,9 @@ MUST_USE bool ingester_serve(struct ingester *ingester, struct http_server *serv
 // calls it a few times a second. It does not block.
 void ingester_tick(struct ingester *ingester);
 
+// Brings the metrics of what it holds up to date.
+void ingester_measure(struct ingester *ingester);
+
 // From now on, refuses writes that were placed by a ring older than `ring_revision`. A flush that
 // follows covers all such writes that will ever be acknowledged.
 void ingester_fence(struct ingester *ingester, uint64_t ring_revision);

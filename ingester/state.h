@@ -65,6 +65,7 @@ struct ingester {
     struct holder holder;
     struct hash128 run_id;
     struct metric *commit_seconds;
+    struct metric *commit_failures;
 
     // It is taken with no other lock held, and held across no I/O or callback.
     pthread_mutex_t mutex;

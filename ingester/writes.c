@@ -112,6 +112,7 @@ static bool log_batches(struct ingester *ingester, struct dirty_services *servic
     int64_t start_ns = clock_steady_ns(clock);
     ok = wal->ops->commit(wal, entries.items, entries.count, err);
     metric_observe(ingester->commit_seconds, clock_steady_ns(clock) - start_ns);
+    metric_add(ingester->commit_failures, !ok);
     return ok;
 }
 

@@ -1,1 +1,1 @@
-kiln_library(config USES base bucket document limits model relabel ring scrape)
+kiln_library(config USES base bucket document json limits model relabel ring scrape)

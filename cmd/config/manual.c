@@ -1,7 +1,7 @@
 #include "cmd/config/manual.h"
 
 #include "cmd/config/ignored.h"
-#include "cmd/config/settings.h"
+#include "cmd/config/targets.h"
 
 #define HELP_INDENT "      "
 #define PAGE_COLUMNS 100
@@ -72,11 +72,10 @@ static struct bytes nth_choice(const char *choices, unsigned index)
     return bytes_trim(bytes_take_until(&rest, ','));
 }
 
-// Empty if there is nothing to show.
-static struct bytes default_of(const struct setting *setting, struct writer *page)
+struct bytes manual_value(const struct setting *setting, const struct values *values,
+                          struct writer *page)
 {
-    const struct values defaults = values_default();
-    const void *field = (const char *)&defaults + setting->offset;
+    const void *field = (const char *)values + setting->offset;
     struct writer writer = writer_init(page->arena, page->err);
     switch (setting->type) {
     case TYPE_QUANTITY:
@@ -92,7 +91,8 @@ static struct bytes default_of(const struct setting *setting, struct writer *pag
     case TYPE_CHOICE:
         return nth_choice(setting->choices, *(const unsigned *)field);
     case TYPE_TARGETS:
-        return BYTES("all");
+        targets_write(*(const unsigned *)field, &writer);
+        break;
     case TYPE_FIXED:
         return nth_choice(setting->choices, 0);
     case TYPE_BLOCK_RANGES:
@@ -112,6 +112,12 @@ static struct bytes default_of(const struct setting *setting, struct writer *pag
     struct bytes text;
     page->failed |= !writer_finish(&writer, &text);
     return text;
+}
+
+static struct bytes default_of(const struct setting *setting, struct writer *page)
+{
+    const struct values defaults = values_default();
+    return manual_value(setting, &defaults, page);
 }
 
 static struct bytes description_of(const struct setting *setting, struct writer *page)

@@ -45,6 +45,7 @@ struct setting {
     int64_t most;        // 0 for no bound.
     const char *choices; // With ", " between them.
     bool common;         // Shown by -help.
+    bool is_secret;      // No page shows its value.
     const char *help;
 };
 

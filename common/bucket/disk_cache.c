@@ -27,6 +27,8 @@ struct disk_cache {
 
     pthread_mutex_t mutex;
     uint64_t next_position;
+    int64_t hit_count;
+    int64_t miss_count;
     struct slot slots[]; // A range takes the place of whichever had its slot.
 };
 
@@ -89,6 +91,10 @@ static bool read_ranges(struct bucket *bucket, const char *key, const struct buc
         if (!fill(cache, key, ranges[i]) && !VECTOR_PUSH(&scratch, &misses, ranges[i], err))
             return false;
     }
+    pthread_mutex_lock(&cache->mutex);
+    cache->hit_count += (int64_t)(count - misses.count);
+    cache->miss_count += (int64_t)misses.count;
+    pthread_mutex_unlock(&cache->mutex);
     // Past bucket_read, which has checked the call and will name the key.
     if ((misses.count || !count) &&
         !cache->behind->ops->read(cache->behind, key, misses.items, misses.count, deadline, err))
@@ -135,4 +141,12 @@ bool disk_cache_create(struct bucket *behind, const char *directory, uint64_t ca
                                  capacity_bytes, slot_count, .mutex = PTHREAD_MUTEX_INITIALIZER};
     *out = &cache->bucket;
     return true;
+}
+
+void disk_cache_counts(struct bucket *cache, int64_t *hits, int64_t *misses)
+{
+    struct disk_cache *self = CONTAINER_OF(cache, struct disk_cache, bucket);
+    LOCK_SCOPE(&self->mutex);
+    *hits = self->hit_count;
+    *misses = self->miss_count;
 }

@@ -10,3 +10,6 @@
 // Only bucket_read and bucket_forget may be called on `*out`. `behind` must outlive it.
 MUST_USE bool disk_cache_create(struct bucket *behind, const char *directory,
                                 uint64_t capacity_bytes, struct bucket **out, struct error *err);
+
+// How many ranges it has had, and how many it has lacked.
+void disk_cache_counts(struct bucket *cache, int64_t *hits, int64_t *misses);

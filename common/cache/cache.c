@@ -27,6 +27,7 @@ struct cache {
     pthread_mutex_t mutex;
     TAILQ_HEAD(, entry) idle; // Entries with no user, the longest unused first.
     size_t idle_bytes;
+    struct cache_counts counts;
     struct chain chains[];
 };
 
@@ -41,6 +42,7 @@ static void evict_locked(struct cache *cache)
     struct entry *entry = TAILQ_FIRST(&cache->idle);
     leave_idle_locked(cache, entry);
     LIST_REMOVE(entry, in_chain);
+    cache->counts.evictions++;
     arena_release(&entry->memory);
 }
 
@@ -91,11 +93,18 @@ void cache_destroy(struct cache *cache)
     free(cache);
 }
 
+struct cache_counts cache_counts(struct cache *cache)
+{
+    LOCK_SCOPE(&cache->mutex);
+    return cache->counts;
+}
+
 bool cache_find(struct cache *cache, struct hash128 key, struct arena *user, const void **out,
                 struct error *err)
 {
     pthread_mutex_lock(&cache->mutex);
     struct entry *entry = find_locked(cache, key);
+    ++*(entry ? &cache->counts.hits : &cache->counts.misses);
     if (entry && entry->user_count++ == 0)
         leave_idle_locked(cache, entry);
     pthread_mutex_unlock(&cache->mutex);

@@ -12,6 +12,14 @@ MUST_USE bool cache_create(struct budget *budget, struct cache **out, struct err
 // No value may be in use. Accepts NULL.
 void cache_destroy(struct cache *cache);
 
+struct cache_counts {
+    int64_t hits;
+    int64_t misses;
+    int64_t evictions;
+};
+
+struct cache_counts cache_counts(struct cache *cache);
+
 // Sets `*out` to the value, or to NULL if there is none.
 MUST_USE bool cache_find(struct cache *cache, struct hash128 key, struct arena *user,
                          const void **out, struct error *err);

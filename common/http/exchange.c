@@ -335,7 +335,9 @@ void exchange_deliver(struct letter *letter)
     exchange->expires_ns = loop_time_after(server, server->options.write_timeout_ns);
 
     bool canceled = atomic_load(&exchange->canceled);
-    measure(exchange, canceled ? http_status_of(CODE_CANCELED) : exchange->response.status);
+    const struct http_response *response = &exchange->response;
+    int status = response->meant_status ? response->meant_status : response->status;
+    measure(exchange, canceled ? http_status_of(CODE_CANCELED) : status);
     if (canceled)
         exchange_release(exchange);
     else if (connection->state == CONNECTION_OPEN)

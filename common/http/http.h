@@ -26,6 +26,7 @@ struct http_request {
 // All that it points to must live as long as the request's arena.
 struct http_response {
     int status;
+    int meant_status;         // For metrics, if a protocol sends its failures as 200. Otherwise 0.
     const char *content_type; // NULL for none.
     const struct http_header *headers;
     size_t header_count;
@@ -46,7 +47,7 @@ enum http_access {
 
 struct http_route {
     const char *method; // NULL for any. GET also serves HEAD.
-    const char *path;   // Matched exactly.
+    const char *path;   // Matched exactly, but one '*' may stand for a part without a slash.
     enum http_access access;
     enum task_class task_class;
     struct budget *budget;

@@ -1,5 +1,17 @@
 #include "common/http/routes.h"
 
+static bool takes_path(const struct http_route *route, struct bytes path)
+{
+    const char *star = strchr(route->path, '*');
+    if (!star)
+        return bytes_equal(bytes_of(route->path), path);
+    struct bytes start = {(const uint8_t *)route->path, (size_t)(star - route->path)};
+    struct bytes end = bytes_of(star + 1);
+    return path.size > start.size + end.size && bytes_has_prefix(path, start) &&
+           bytes_has_suffix(path, end) &&
+           !bytes_find(bytes_slice(path, start.size, path.size - end.size), BYTES("/"), NULL);
+}
+
 static bool takes_method(const struct http_route *route, struct bytes method)
 {
     return !route->method || bytes_equal(bytes_of(route->method), method) ||
@@ -11,8 +23,7 @@ const struct http_route *routes_find(const struct http_server *server,
 {
     for (size_t i = 0; i < server->routes.count; i++) {
         const struct http_route *route = &server->routes.items[i];
-        if (bytes_equal(bytes_of(route->path), request->path) &&
-            takes_method(route, request->method))
+        if (takes_path(route, request->path) && takes_method(route, request->method))
             return route;
     }
     return NULL;
@@ -21,7 +32,7 @@ const struct http_route *routes_find(const struct http_server *server,
 static bool is_known(const struct http_server *server, struct bytes path)
 {
     for (size_t i = 0; i < server->routes.count; i++) {
-        if (bytes_equal(bytes_of(server->routes.items[i].path), path))
+        if (takes_path(&server->routes.items[i], path))
             return true;
     }
     return false;
@@ -47,7 +58,7 @@ static struct http_header *allowed_methods(const struct http_server *server,
     struct writer list = writer_init(request->error_arena, &ignored);
     for (size_t i = 0; i < server->routes.count; i++) {
         const struct http_route *route = &server->routes.items[i];
-        if (bytes_equal(bytes_of(route->path), request->path))
+        if (takes_path(route, request->path))
             writer_printf(&list, "%s%s%s", writer_size(&list) ? ", " : "", route->method,
                           takes_method(route, BYTES("HEAD")) ? ", HEAD" : "");
     }

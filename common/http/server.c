@@ -69,9 +69,22 @@ static void on_client(uv_stream_t *listener, int status)
     admit_client(server);
 }
 
+static void measure(const struct http_server *server)
+{
+    static const struct metric_family connections = {
+        .name = "kiln_http_connections", .kind = METRIC_GAUGE, .help = "Open connections."};
+    static const struct metric_family requests = {.name = "kiln_http_requests_in_flight",
+                                                  .kind = METRIC_GAUGE,
+                                                  .help = "Requests that are under way."};
+    struct metrics *metrics = server->options.metrics;
+    metric_set(metrics_get(metrics, &connections, NULL), (int64_t)server->connection_count);
+    metric_set(metrics_get(metrics, &requests, NULL), (int64_t)server->exchange_count);
+}
+
 static void on_tick(uv_timer_t *ticker)
 {
     struct http_server *server = ticker->loop->data;
+    measure(server);
     int64_t now_ns = clock_steady_ns(server->options.clock);
     struct connection *connection;
     TAILQ_FOREACH (connection, &server->connections, link)
@@ -152,6 +165,7 @@ bool http_server_create(const struct http_server_options *options, struct http_s
         server->options.max_connections = default_max_connections();
     server->port = options->port;
     TAILQ_INIT(&server->connections);
+    measure(server);
     if (!open_handles(server, err)) {
         http_server_destroy(server);
         return false;

@@ -114,6 +114,15 @@ bool overrides_get(struct overrides *overrides, const char *tenant, struct arena
     return arena_defer(arena, snapshot_unref, snapshot, err);
 }
 
+bool overrides_list(struct overrides *overrides, struct arena *arena,
+                    const struct tenant_limits **out, size_t *count, struct error *err)
+{
+    struct snapshot *snapshot = current_ref(overrides);
+    *out = snapshot ? snapshot->tenants : NULL;
+    *count = snapshot ? snapshot->count : 0;
+    return arena_defer(arena, snapshot_unref, snapshot, err);
+}
+
 bool overrides_replace(struct overrides *overrides, struct tenant_limits *tenants, size_t count,
                        struct arena *arena, struct error *err)
 {

@@ -77,6 +77,10 @@ void overrides_destroy(struct overrides *overrides);
 MUST_USE bool overrides_get(struct overrides *overrides, const char *tenant, struct arena *arena,
                             const struct limits **out, struct error *err);
 
+// The tenants that have limits of their own, in order, and valid for as long.
+MUST_USE bool overrides_list(struct overrides *overrides, struct arena *arena,
+                             const struct tenant_limits **out, size_t *count, struct error *err);
+
 // Puts `tenants` in force, in place of all those given before. They are distinct, and live in
 // `arena`, which a successful call takes over and leaves empty.
 MUST_USE bool overrides_replace(struct overrides *overrides, struct tenant_limits *tenants,

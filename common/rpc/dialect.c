@@ -205,6 +205,7 @@ void dialect_fail(const struct dialect *dialect, struct http_request *request,
     headers[3] = (struct http_header){"grpc-status-details-bin", bytes_of(detail_text)};
     http_respond(request, (struct http_response){.status = 200,
                                                  .content_type = dialect->content_type,
+                                                 .meant_status = http_status_of(err->code),
                                                  .headers = headers,
                                                  .header_count = details ? 4 : 3});
 }

@@ -8,7 +8,6 @@
 // An RPC method, or else a page that is fetched with GET.
 struct route {
     const char *path; // NULL ends a list.
-    enum http_access access;
 
     // `in` and `out` are messages of the two types, and `out` starts with no field set.
     bool (*call)(const struct request *request, const void *in, void *out, struct error *err);
@@ -19,6 +18,7 @@ struct route {
     // Sets the content type and the body.
     bool (*get)(const struct request *request, struct http_response *out, struct error *err);
 
+    enum http_access access;
     bool refuses_unknown_fields;
     bool needs_no_tenant; // The request then has neither tenants nor limits.
 };

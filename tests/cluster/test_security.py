@@ -1,4 +1,4 @@
-"""Tokens and mutual TLS in a cluster. The strangers here are kiln processes that are set up wrong."""
+"""Tokens and mutual TLS in a cluster. Its strangers are kiln processes that are set up wrong."""
 
 import pytest
 
