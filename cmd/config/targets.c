@@ -37,16 +37,6 @@ bool targets_parse(const char *text, unsigned *out, struct error *err)
     return true;
 }
 
-void targets_write(unsigned targets, struct writer *writer)
-{
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (names[i].targets & ~targets)
-            continue;
-        targets &= ~names[i].targets;
-        writer_printf(writer, "%s%s", names[i].name, targets ? "," : "");
-    }
-}
-
 void targets_write_names(struct writer *writer)
 {
     for (size_t i = 0; i < COUNT_OF(names); i++)

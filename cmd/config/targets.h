@@ -14,6 +14,3 @@ void targets_write(unsigned targets, struct writer *writer);
 
 // Refuses what would lose profiles, or leave them out of answers.
 MUST_USE bool targets_check(const struct config *config, struct error *err);
-
-// Writes what targets_parse reads.
-void targets_write(unsigned targets, struct writer *writer);

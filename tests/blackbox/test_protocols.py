@@ -20,7 +20,12 @@ LABELS = {"__name__": "process_cpu", "service_name": "shop"}
 # Enough that replies are compressed, and uploads span several HTTP/2 frames.
 STACKS = {f"main;work_{number}": number + 1 for number in range(1500)}
 MERGE = QUERIER + "SelectMergeStacktraces"
-GRPC_CODES = {"3": "invalid_argument", "12": "unimplemented", "16": "unauthenticated"}
+GRPC_CODES = {
+    "3": "invalid_argument",
+    "7": "permission_denied",
+    "12": "unimplemented",
+    "16": "unauthenticated",
+}
 
 # A content type without its codec, and an HTTP version.
 PROTOCOLS = [("", 1), ("", 2), ("grpc+", 2), ("grpc-web+", 1), ("grpc-web+", 2)]

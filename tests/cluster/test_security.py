@@ -3,6 +3,7 @@
 import pytest
 
 from harness import pprof
+from harness.access import Keyring
 from harness.client import CPU, ApiError, Query
 from harness.credentials import Authority, Certificate, Tokens, replace
 from harness.server import StartError, wait_until
@@ -29,6 +30,19 @@ def test_tokens_without_tls_between_components_are_refused(etcd, new_cluster, tm
     for target in "all", "ingester", "store-gateway", "querier", "distributor":
         with pytest.raises(StartError, match="anyone could read and write through the internal"):
             cluster.add(f"{target}-1")
+
+
+def test_every_route_of_every_component_is_guarded(etcd, new_cluster, new_authority, tmp_path):
+    authority = new_authority("ours")
+    tokens = Tokens(tmp_path / "tokens.yaml")
+    keyring = Keyring(tokens)
+    peer = authority.issue("peer", f"DNS:{NAME}")
+    cluster = new_cluster(etcd, ALONE, tokens.flag, *mutual(peer, authority.path))
+    for target in "ingester", "store-gateway", "compactor", "distributor", "querier", "agent":
+        cluster.add(f"{target}-1").token = keyring.operator
+    cluster.settle()
+    paths = set().union(*map(keyring.walk, cluster.nodes.values()))
+    assert {"/ring", "/ingester/shutdown", "/ingest", "/pyroscope/render"} <= paths
 
 
 def test_only_a_process_with_the_clusters_certificate_gets_in(

@@ -13,6 +13,7 @@ Python's standard library.
     ledger        numbered profiles, to tell whether each was counted once
     client        the HTTP API: Connect in JSON and protobuf, Push and /ingest
     credentials   certificates, and tokens files
+    access        who may use which route, and a walk over all routes
     command       the command line, in a script or on a terminal
     go_between    an HTTP server in front of a kiln, where a test can alter the answers
     browser       a headless Chromium

@@ -38,11 +38,13 @@ def _running(program: str, folder: Path, port: int, config: Json, *flags: str) -
 
 
 @contextmanager
-def prometheus(program: str, folder: Path, port: int, urls: list[str]) -> Iterator[Client]:
-    """It scrapes /metrics of each URL."""
-    targets = [url.removeprefix("http://") for url in urls]
+def prometheus(
+    program: str, folder: Path, port: int, urls: list[str], more: Json | None = None
+) -> Iterator[Client]:
+    """It scrapes /metrics of each URL. `more` has further keys of that job."""
+    targets = [url.partition("://")[2] for url in urls]
     job = {"job_name": "kiln", "scrape_interval": "500ms", "static_configs": [{"targets": targets}]}
-    config = {"scrape_configs": [job]}
+    config = {"scrape_configs": [job | (more or {})]}
     with _running(program, folder, port, config, "--storage.tsdb.path=data") as client:
         yield client
 

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import corpus, pprof
+from harness.credentials import Tokens
 from harness.page import number
 from harness.server import BINARY, ROOT, wait_until
 
@@ -150,6 +151,22 @@ def test_it_asks_for_a_tenant_and_a_token(page, api, go_between, now):
     assert [row[0] for row in page.rows("Services")] == ["shop"]
     assert page.parameters() == {"tenant": api.tenant}
     assert page.each("dialog", "e.open") == [False]
+
+
+def test_a_token_alone_opens_its_tenant(page, start_kiln, tmp_path, now):
+    tokens = Tokens(tmp_path / "tokens.yaml")
+    token = tokens.add("a", "read", "write")
+    kiln = start_kiln(tokens.flag)
+    kiln.client(token=token).push(LABELS, pprof.cpu({"main": 1}, now))
+    page.open(kiln.url, "services")
+    assert "needs a token" in page.text("[role=alert]")
+    page.click("dialog[open] [name=token]")
+    page.browser.press(*token)
+    page.click("dialog button", "Continue")
+    assert [row[0] for row in page.rows("Services")] == ["shop"]
+    page.open(kiln.url, "status")
+    assert page.each("h2", "e.textContent")[-2].startswith("Profiles from")
+    assert "the scope metrics" in page.text("[role=alert]")
 
 
 def test_the_theme_is_remembered(page, kiln):

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { linkTo, param } from "../address";
+import { token } from "../api";
 
 function Snippet({ title, code }: { title: string; code: string }) {
   const [isCopied, setCopied] = useState(false);
@@ -31,6 +32,7 @@ export function Welcome() {
       <p>
         Choose a longer one, <a href={linkTo("upload")}>upload a file</a>, or point one of
         Pyroscope's SDKs here.
+        {token.get() && " Give it a token with the scope write, as the password of Basic."}
         {param("tenant") && " Give it your tenant too, which goes in the header X-Scope-OrgID."}
       </p>
       {Object.entries(snippets).map(([title, code]) => (
