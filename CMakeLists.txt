@@ -7,7 +7,8 @@ include(Compiler)
 include(Targets)
 
 # Every folder below that has a CMakeLists.txt is part of the build.
-kiln_add_folders(common/* distributor ingester store-gateway compactor querier agent cmd bench)
+kiln_add_folders(common/* distributor ingester store-gateway compactor querier agent cmd bench
+                 deploy/package)
 if(BUILD_TESTING)
     kiln_add_folders(tests/unit/*)
 endif()

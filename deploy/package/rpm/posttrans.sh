@@ -1,0 +1,5 @@
+#!/bin/sh
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload
+    systemctl try-restart kiln.service
+fi
