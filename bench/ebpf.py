@@ -65,7 +65,8 @@ def measure(folder: Path, programs: list[watched.Watched]) -> Figures:
             before = read()
             time.sleep(ROUNDS * INTERVAL_S)
             own, kernel, work, samples = (b - a for a, b in zip(before, read(), strict=True))
-            memory = peak_mib(agent) + held(agent, "map", "memlock") / 2**20
+            tables = agent.client().metrics()["kiln_ebpf_unwind_table_bytes"]
+            memory = peak_mib(agent) + (held(agent, "map", "memlock") + tables) / 2**20
         stacks = store.client().stacks(Query(CPU, "{}", now_ms() - 600_000, now_ms()))
     whole = sum(ns for stack, ns in stacks.items() if re.search(r"(^|[;.])(main|_start);", stack))
     assert kernel > 0 and whole > 0.9 * sum(stacks.values()), "the agent did not do its work"

@@ -21,6 +21,8 @@ static const struct metric_family lost_family = {"kiln_ebpf_lost_total",
                                                  {0}};
 static const struct metric_family processes_family = {
     "kiln_ebpf_processes", METRIC_GAUGE, "Processes that have been sampled of late.", {0}};
+static const struct metric_family tables_family = {
+    "kiln_ebpf_unwind_table_bytes", METRIC_GAUGE, "The kernel's memory for unwinding tables.", {0}};
 
 // The stacks that were announced in one round, or slept on at its end.
 struct stack_store {
@@ -182,6 +184,8 @@ static void end_round(struct ebpf_collector *collector)
     processes_end_round(&collector->processes);
     metric_set(metrics_get(collector->options.metrics, &processes_family, NULL),
                (int64_t)collector->processes.list.count);
+    metric_set(metrics_get(collector->options.metrics, &tables_family, NULL),
+               (int64_t)collector->processes.table_bytes);
 }
 
 static void *run(void *context)

@@ -11,8 +11,7 @@
 
 // A binary's attachment.
 struct unwind_table {
-    struct sampler *sampler;
-    struct budget *budget;
+    struct processes *processes;
     uint32_t id;
     uint32_t row_count; // 0 if the kernel has none.
 };
@@ -22,26 +21,30 @@ static void remove_table(void *subject)
     const struct unwind_table *table = subject;
     if (!table->row_count)
         return;
-    sampler_remove_table(table->sampler, table->id);
-    budget_return(table->budget, table->row_count * sizeof(struct unwind_row));
+    size_t size = table->row_count * sizeof(struct unwind_row);
+    sampler_remove_table(table->processes->sampler, table->id);
+    budget_return(table->processes->binaries.budget, size);
+    table->processes->table_bytes -= size;
 }
 
 // The kernel's copy is charged too: it counts against the agent's cgroup.
 static bool load_table(struct binary *binary, struct unwind_table *table, struct error *err)
 {
-    CLEANUP(arena_release) struct arena scratch = arena_init(table->budget);
+    struct budget *budget = table->processes->binaries.budget;
+    CLEANUP(arena_release) struct arena scratch = arena_init(budget);
     struct unwind_rows rows;
     if (!unwind_rows_read(binary_file(binary), &scratch, &rows, err))
         return false;
     size_t size = rows.list.count * sizeof(struct unwind_row);
     if (!size)
         return true;
-    if (!budget_take(table->budget, size, 0, err))
+    if (!budget_take(budget, size, 0, err))
         return false;
-    if (!sampler_add_table(table->sampler, &rows, &table->id, err)) {
-        budget_return(table->budget, size);
+    if (!sampler_add_table(table->processes->sampler, &rows, &table->id, err)) {
+        budget_return(budget, size);
         return false;
     }
+    table->processes->table_bytes += size;
     table->row_count = (uint32_t)rows.list.count;
     return true;
 }
@@ -56,7 +59,7 @@ static const struct unwind_table *table_of(struct processes *processes,
     struct arena *arena = binary_arena(mapping->binary);
     struct unwind_table *table = ARENA_NEW(arena, struct unwind_table, &err);
     if (table)
-        *table = (struct unwind_table){processes->sampler, processes->binaries.budget, 0, 0};
+        table->processes = processes;
     if (!table || !arena_defer(arena, remove_table, table, &err) ||
         !load_table(mapping->binary, table, &err))
         log_write(LOG_WARN, "eBPF: stacks through %s will rely on frame pointers: %s",

@@ -30,6 +30,7 @@ struct processes {
     VECTOR(struct process *) list;
     struct hash_index index;
     size_t waiting_count; // Of those that have news.
+    size_t table_bytes;   // In the kernel.
 };
 
 // Call before the sampler is destroyed.

@@ -71,7 +71,10 @@ def test_a_process_that_has_ended_keeps_its_names_and_is_forgotten(work, run, wa
     process.close()
     wait_until(store.stacks, "the round ends")
     assert any(";main;work;heavy" in stack for stack in store.stacks())
-    wait_until(lambda: store.api.metrics().get("kiln_ebpf_processes") == 0, "it is forgotten")
+    tables = "kiln_ebpf_unwind_table_bytes"
+    wait_until(lambda: store.api.metrics().get(tables), "its tables are counted")
+    wait_until(lambda: store.api.metrics()[tables] == 0, "its tables are freed")
+    assert store.api.metrics()["kiln_ebpf_processes"] == 0
 
 
 def test_an_agent_with_the_listed_capabilities_sends_to_a_server(

@@ -53,6 +53,7 @@ struct pt_regs {
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 #define MAX_PID_LEVELS 8
+#define RECENT_ROWS 2048
 #define FIRST_PAUSE_NS 10000000ULL
 #define LONGEST_PAUSE_NS 5000000000ULL
 
@@ -63,6 +64,12 @@ struct walk {
     __u64 is_interrupted; // `pc` is no return address.
     struct region region; // That of the frame before, which is most often this one's too.
     struct stack stack;
+};
+
+// A table never changes and its ID is not used again, so this cannot go stale.
+struct recent_row {
+    __u64 key; // The table's ID, and the address that was sought.
+    struct unwind_row row;
 };
 
 struct backoff {
@@ -86,6 +93,7 @@ MAP(pids, HASH, __u32, __u32, 1, 0);
 MAP(cgroup, CGROUP_ARRAY, __u32, __u32, 1, 0);
 MAP(gauges, ARRAY, __u32, __u64, GAUGE_COUNT, 0);
 MAP(walks, PERCPU_ARRAY, __u32, struct walk, 2, 0); // By enum stack_kind.
+MAP(recent_rows, PERCPU_ARRAY, __u32, struct recent_row, RECENT_ROWS, 0);
 MAP(tallies, HASH, __u64, struct tally, 1, 0);
 MAP(sleepers, HASH, __u32, struct sleeper, 1, 0);
 MAP(backoffs, LRU_HASH, struct process_key, struct backoff, 4096, 0);
@@ -178,14 +186,21 @@ static __always_inline bool peek(__u64 address, __u64 *out)
     return bpf_probe_read_user(out, sizeof *out, (const void *)address) == 0;
 }
 
+// Between two samples the caches go cold, and a search would miss them at most of its steps.
 static __always_inline struct unwind_row find_row(struct walk *walk, __u64 address)
 {
     struct unwind_row found = {0};
-    void *table =
-        find_region(walk, address) ? bpf_map_lookup_elem(&tables, &walk->region.table) : 0;
-    if (!table)
+    if (!find_region(walk, address) || !walk->region.row_count)
         return found;
-    __u64 wanted = address - walk->region.bias;
+    __u64 wanted = (__u32)(address - walk->region.bias);
+    __u64 key = (__u64)walk->region.table << 32 | wanted;
+    __u32 slot = (__u32)(mix(0, key) >> 32) % RECENT_ROWS;
+    struct recent_row *recent = bpf_map_lookup_elem(&recent_rows, &slot);
+    if (recent && recent->key == key)
+        return recent->row;
+    void *table = bpf_map_lookup_elem(&tables, &walk->region.table);
+    if (!table || !recent)
+        return found;
     // The comparison is arithmetic, which leaves the verifier few paths to follow.
     __u32 low = 0;
     for (int bit = UNWIND_ROW_BITS - 1; bit >= 0; bit--) {
@@ -198,7 +213,10 @@ static __always_inline struct unwind_row find_row(struct walk *walk, __u64 addre
         low |= (__u32)((row->address - wanted - 1) >> 63) << bit;
     }
     const struct unwind_row *row = bpf_map_lookup_elem(table, &low);
-    return row ? *row : found;
+    if (!row)
+        return found;
+    *recent = (struct recent_row){key, *row};
+    return *row;
 }
 
 // Notes a frame, and returns whether it found the caller's. The verifier checks a function that is
