@@ -108,7 +108,10 @@ def test_node_in_its_own_namespaces_agrees_with_perf(tmp_path, program, run, wat
 )
 def test_stacks_lead_through(task, frames, work, run, watch):
     stacks = watch(run(work, task)).steady_stacks(0.3)
-    assert share(stacks, r"^_start;.*;main(;|$)") == 100, stacks
+    # Inside sigreturn the saved registers are half the handler's and half the interrupted code's.
+    whole = {stack: ns for stack, ns in stacks.items() if "__restore_rt;entry_SYS" not in stack}
+    whole = {stack: ns for stack, ns in whole.items() if "rt_sigreturn" not in stack}
+    assert share(whole, r"^_start;.*;main(;|$)") == 100, stacks
     assert share(stacks, f";main;{frames}") > 70, stacks
 
 

@@ -63,6 +63,9 @@ TEST(a_name_that_doubles_at_each_step_is_cut)
 
 TEST(a_symbol_that_would_take_years_stays_as_it_is)
 {
+#ifdef __SANITIZE_THREAD__
+    skip(); // It holds a signal back until code that it has instrumented runs.
+#endif
     static const char *const symbols[] = {
         "_RNvMINvC1a1bFGzzzzzzzzzz_EuEu1c",
         "_Z1fIDp1qI1pIiiES1_IS2_S2_ES1_IS3_S3_ES1_IS4_S4_ES1_IS5_S5_ES1_IS6_S6_ES1_IS7_S7_E"
