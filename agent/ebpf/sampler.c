@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/perf_event.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -96,6 +97,20 @@ static bool parse_pids(struct sampler *sampler, const char *list, struct error *
     return true;
 }
 
+// The verifier gives up when a signal is pending, and self-profiling sends one with each sample.
+static bool load_undisturbed(struct bpf_object *object)
+{
+    sigset_t profiling;
+    sigset_t before;
+    sigemptyset(&profiling);
+    sigaddset(&profiling, SIGPROF);
+    pthread_sigmask(SIG_BLOCK, &profiling, &before);
+    int status = bpf_object__load(object);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = -status;
+    return status == 0;
+}
+
 static bool load(struct sampler *sampler, const struct ebpf_settings *settings, struct error *err)
 {
     struct stat namespace;
@@ -132,7 +147,7 @@ static bool load(struct sampler *sampler, const struct ebpf_settings *settings, 
         bpf_program__set_autoload(bpf_object__find_program_by_name(sampler->object, "kiln_switch"),
                                   settings->off_cpu))
         return error_set_errno(err, errno, "open the kernel programs");
-    if (bpf_object__load(sampler->object) == 0)
+    if (load_undisturbed(sampler->object))
         return true;
     return error_set_errno(
         err, errno, "%s (-log.level=debug says more): load the kernel programs",

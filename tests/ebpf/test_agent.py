@@ -166,3 +166,8 @@ def test_a_missing_privilege_is_named(dropped, advice, tmp_path, work, run, agen
 def test_a_bad_restriction_stops_the_start(flag, message, work, run, watch):
     with pytest.raises(StartError, match=message):
         watch(run(work, "hang"), f"-agent.ebpf.{flag}")
+
+
+def test_the_programs_load_while_kiln_profiles_itself(work, run, watch):
+    store = watch(run(work), "-agent.ebpf.off-cpu", "-self-profiling.disable-push=false")
+    wait_until(lambda: store.stacks('{executable="work"}'), "it has been sampled")
