@@ -37,7 +37,7 @@ static bool check_partition(void *context, struct partition *partition, struct e
         picks[i] =
             (struct pick){i, series_all_types(&partition->series[checking.rows.items[i].series])};
     const struct sample_reading reading = {picks, count, true, check_row, &checking};
-    return partition->ops->samples(partition, &reading, err) && block_check_rollups(partition, err);
+    return partition->ops->samples(partition, &reading, err) && block_check_derived(partition, err);
 }
 
 bool verify_block(const struct pass *pass, const struct block_meta *block, struct error *err)

@@ -31,7 +31,8 @@ static inline size_t chunk_row_start(const struct chunk *chunk, size_t row)
     return row ? chunk->row_ends.items[row - 1] : 0;
 }
 
-// Adds a row: renumbers its stacks by `stack_ids`, sorts them, and sums those that are equal.
+// Adds a row: renumbers its stacks by `stack_ids` unless that is NULL, sorts them, and sums those
+// that are equal.
 MUST_USE bool chunk_add_row(struct chunk *chunk, const struct samples *samples, size_t type_count,
                             const uint32_t *stack_ids, struct arena *arena, struct error *err);
 

@@ -52,7 +52,7 @@ bool chunk_add_row(struct chunk *chunk, const struct samples *samples, size_t ty
         return false;
     uint32_t stack_bits = 0;
     for (size_t i = 0; i < samples->count; i++) {
-        uint32_t stack = stack_ids[samples->stacks[i]];
+        uint32_t stack = stack_ids ? stack_ids[samples->stacks[i]] : samples->stacks[i];
         keys[i] = (sort_key)stack << 32 | i;
         stack_bits |= stack;
     }

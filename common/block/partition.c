@@ -95,6 +95,29 @@ static bool block_dictionary(struct partition *partition, struct dictionary *out
     return true;
 }
 
+static bool decode_name_tree(const void *context, struct reader *content, struct arena *arena,
+                             void *value, struct error *err)
+{
+    const struct block_partition *self = context;
+    return name_page_decode(content, self->rows->name_shape, self->entry->node_count, arena, value,
+                            err);
+}
+
+static bool block_name_tree(struct partition *partition, struct arena *user,
+                            const struct name_tree **out, struct error *err)
+{
+    struct block_partition *self = as_block(partition);
+    const struct page_decoder decoder = {sizeof **out, false, decode_name_tree, self};
+    const void *value = NULL;
+    if (!load_rows(self, err))
+        return false;
+    if (self->rows->name_page.size &&
+        !block_file_load(&self->file, self->rows->name_page, &decoder, user, &value, err))
+        return error_wrap_block(err, &self->file);
+    *out = value;
+    return true;
+}
+
 static bool block_names(struct partition *partition, struct bytes *out, struct error *err)
 {
     struct block_partition *self = as_block(partition);
@@ -108,6 +131,7 @@ struct errand {
     size_t end_pick;
     uint64_t types;
     bool with_spans;
+    uint32_t stack_count;
 };
 
 static bool errand_needs(const struct errand *errand, size_t page)
@@ -151,8 +175,8 @@ static bool run_errand(const struct block_partition *self, const struct errand *
         struct reader content;
         if (errand_needs(errand, page) &&
             (!page_unpack(*(*pages)++, ref->pages[page].offset, &scratch, &content, err) ||
-             !chunk_decode(&content, page, ref->row_count, self->entry->node_count, &scratch,
-                           &chunk, err)))
+             !chunk_decode(&content, page, ref->row_count, errand->stack_count, &scratch, &chunk,
+                           err)))
             return error_wrap_block(err, &self->file);
     }
     struct samples samples;
@@ -198,7 +222,7 @@ static bool block_samples(struct partition *partition, const struct sample_readi
     size_t next = 0;
     for (size_t i = 0; i < self->rows->chunk_count; i++) {
         const struct chunk_ref *chunk = &self->rows->chunks[i];
-        struct errand errand = {chunk, next, next, 0, reading->with_spans};
+        struct errand errand = {chunk, next, next, 0, reading->with_spans, self->entry->node_count};
         while (next < reading->pick_count &&
                reading->picks[next].row - chunk->first_row < chunk->row_count)
             errand.types |= reading->picks[next++].types;
@@ -228,28 +252,35 @@ static bool read_rollups(const struct block_partition *self, rollup_list rollups
     struct errand *errands = ARENA_ARRAY(self->partition.arena, struct errand, rollups.count, err);
     if (!errands)
         return false;
+    const uint32_t sum_counts[SUM_KEY_COUNT] = {[SUM_BY_STACK] = self->entry->node_count,
+                                                [SUM_BY_SLOT] = self->rows->name_shape.slot_count};
     for (size_t i = 0; i < rollups.count; i++)
-        errands[i] = (struct errand){&rollups.items[i]->chunk, 0, sums ? 1 : 0, type_bit(0), false};
+        errands[i] = (struct errand){.chunk = &rollups.items[i]->chunk,
+                                     .end_pick = sums ? 1 : 0,
+                                     .types = type_bit(0),
+                                     .stack_count = sum_counts[rollups.items[i]->key]};
     const struct sample_reading reading = {&(struct pick){0, type_bit(0)}, 1, false, add_rollup,
                                            sums};
     return run_errands(self, errands, rollups.count, &reading, err);
 }
 
-static bool block_rollups(struct partition *partition, struct pick *picks, size_t *count,
-                          int64_t *sums, struct error *err)
+static bool block_rollups(struct partition *partition, enum sum_key key, struct pick *picks,
+                          size_t *count, int64_t *sums, struct error *err)
 {
     struct block_partition *self = as_block(partition);
     rollup_list chosen;
     return load_rows(self, err) &&
-           rollups_choose(self->rows, self->series, picks, count, partition->arena, &chosen, err) &&
+           rollups_choose(self->rows, self->series, key, picks, count, partition->arena, &chosen,
+                          err) &&
            read_rollups(self, chosen, sums, err);
 }
 
-bool block_check_rollups(struct partition *partition, struct error *err)
+bool block_check_derived(struct partition *partition, struct error *err)
 {
     struct block_partition *self = as_block(partition);
     rollup_list all = {0};
-    bool ok = load_rows(self, err);
+    const struct name_tree *names;
+    bool ok = load_rows(self, err) && block_name_tree(partition, partition->arena, &names, err);
     for (size_t i = 0; ok && i < self->rows->rollup_count; i++)
         ok = VECTOR_PUSH(partition->arena, &all, &self->rows->rollups[i], err);
     return ok && read_rollups(self, all, NULL, err);
@@ -267,7 +298,8 @@ void block_partition_init(struct block_partition *self, const struct block_file 
                           const struct series_page *series, struct arena *arena)
 {
     static const struct partition_ops ops = {block_rows,    block_origins, block_dictionary,
-                                             block_samples, block_rollups, block_names};
+                                             block_samples, block_rollups, block_name_tree,
+                                             block_names};
     const struct footer_entry *entry = &footer->partitions[index];
     const struct partition partition = {.ops = &ops,
                                         .id = {file->container, index, entry->row_count},

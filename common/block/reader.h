@@ -31,5 +31,5 @@ MUST_USE bool block_footer(struct block_shelf shelf, const char *tenant,
 // fetch it.
 void block_read_ahead(struct partition *partition);
 
-// Decodes every rollup of a partition that was opened here.
-MUST_USE bool block_check_rollups(struct partition *partition, struct error *err);
+// Decodes the name tree and every rollup of a partition that was opened here.
+MUST_USE bool block_check_derived(struct partition *partition, struct error *err);

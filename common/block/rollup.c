@@ -3,8 +3,10 @@
 #include "common/base/string_set.h"
 #include "common/source/select.h"
 
-// In slices, the longest first.
-static const uint32_t spans[] = {8, 1};
+// In slices, the longest first, and then 0. Lines move with each release and names stay, so only by
+// slot does a sum of many hours come out much shorter than its parts.
+static const uint32_t spans[SUM_KEY_COUNT][4] = {
+    [SUM_BY_STACK] = {8, 1}, [SUM_BY_SLOT] = {32, 8, 1}};
 
 // A rollup is kept only if it has at most one stack for this many samples that it stands for.
 #define LEAST_SAVING 4
@@ -26,7 +28,9 @@ struct making {
     struct partition *source;
     const struct layout *layout;
     struct arena *scratch;
-    int64_t *sums; // By the source's stack; all 0 between rollups.
+    enum sum_key key;
+    const uint32_t *slots;
+    int64_t *sums; // By the key; all 0 between rollups.
     VECTOR(struct pick) picks;
     VECTOR(uint32_t) stacks; // Those with a sum.
     VECTOR(int64_t) values;
@@ -74,9 +78,10 @@ static bool add_samples(void *context, size_t pick, const struct samples *sample
     if (!VECTOR_RESERVE(making->scratch, &making->stacks, samples->count, err))
         return false;
     for (size_t i = 0; i < samples->count && !making->overflows; i++) {
-        int64_t *sum = &making->sums[samples->stacks[i]];
+        uint32_t stack = making->slots ? making->slots[samples->stacks[i]] : samples->stacks[i];
+        int64_t *sum = &making->sums[stack];
         if (!*sum && values[i])
-            making->stacks.items[making->stacks.count++] = samples->stacks[i];
+            making->stacks.items[making->stacks.count++] = stack;
         making->overflows = !int64_add(*sum, values[i], sum);
     }
     making->sample_count += samples->count;
@@ -105,16 +110,19 @@ static bool sum_parts(struct making *making, const struct part *parts, size_t co
     return true;
 }
 
-// `parts` are those of one profile type.
-static bool make_span(struct making *making, const struct part *parts, size_t count, uint32_t span,
+// `parts` are those of one profile type. `level` is a place in `spans`.
+static bool make_span(struct making *making, const struct part *parts, size_t count, size_t level,
                       rollup_sink *sink, void *context, struct error *err)
 {
+    uint32_t span = spans[making->key][level];
+    uint32_t shorter = spans[making->key][level + 1];
     for (size_t first = 0, end = 0; first < count; first = end) {
         struct part part = parts[first];
         while (end < count && parts[end].slice / span == part.slice / span)
             end++;
-        // Rows of one slice are left to the shortest span.
-        if (end - first < LEAST_SAVING || (span > 1 && parts[end - 1].slice == part.slice))
+        // Rows that a shorter span holds are left to it.
+        if (end - first < LEAST_SAVING ||
+            (shorter && parts[end - 1].slice / shorter == part.slice / shorter))
             continue;
         if (!sum_parts(making, parts + first, end - first, err))
             return false;
@@ -122,7 +130,8 @@ static bool make_span(struct making *making, const struct part *parts, size_t co
                                       .type = part.type,
                                       .first_slice = part.slice / span * span,
                                       .slice_count = span,
-                                      .row_count = (uint32_t)(end - first)};
+                                      .row_count = (uint32_t)(end - first),
+                                      .key = making->key};
         const struct samples sums = {making->stacks.count, making->stacks.items,
                                      .values = {making->values.items}};
         if (!making->overflows && sums.count * LEAST_SAVING <= making->sample_count &&
@@ -132,16 +141,21 @@ static bool make_span(struct making *making, const struct part *parts, size_t co
     return true;
 }
 
-bool rollups_make(struct partition *source, const struct layout *layout, rollup_sink *sink,
-                  void *context, struct error *err)
+bool rollups_make(struct partition *source, const struct layout *layout, const uint32_t *slots,
+                  rollup_sink *sink, void *context, struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_init(source->arena->budget);
-    struct making making = {.source = source, .layout = layout, .scratch = &scratch};
+    struct making making = {.source = source,
+                            .layout = layout,
+                            .scratch = &scratch,
+                            .key = slots ? SUM_BY_SLOT : SUM_BY_STACK,
+                            .slots = slots};
     struct dictionary dictionary;
     part_list parts = {0};
     if (!source->ops->dictionary(source, &dictionary, err) ||
         !list_parts(layout, &scratch, &parts, err))
         return false;
+    // Every slot is that of a stack.
     making.sums = ARENA_ZEROED(&scratch, int64_t, dictionary.node_count, err);
     bool ok = making.sums != NULL;
     // Type by type, so that those which one query needs lie together.
@@ -149,8 +163,8 @@ bool rollups_make(struct partition *source, const struct layout *layout, rollup_
         while (end < parts.count &&
                parts.items[end].profile_type == parts.items[first].profile_type)
             end++;
-        for (size_t i = 0; ok && i < COUNT_OF(spans); i++)
-            ok = make_span(&making, parts.items + first, end - first, spans[i], sink, context, err);
+        for (size_t i = 0; ok && spans[making.key][i]; i++)
+            ok = make_span(&making, parts.items + first, end - first, i, sink, context, err);
     }
     return ok;
 }
@@ -181,7 +195,7 @@ static bool take_if_whole(struct tally *tally, const struct rollup *rollup)
     return picked == rollup->row_count;
 }
 
-bool rollups_choose(const struct row_page *rows, const struct series_page *series,
+bool rollups_choose(const struct row_page *rows, const struct series_page *series, enum sum_key key,
                     struct pick *picks, size_t *count, struct arena *arena, rollup_list *out,
                     struct error *err)
 {
@@ -198,7 +212,8 @@ bool rollups_choose(const struct row_page *rows, const struct series_page *serie
     }
     for (size_t i = 0; i < rows->rollup_count; i++) {
         const struct rollup *rollup = &rows->rollups[i];
-        if (bytes_equal(series->series[rollup->series].type_ids[rollup->type], type_id) &&
+        if (rollup->key == key &&
+            bytes_equal(series->series[rollup->series].type_ids[rollup->type], type_id) &&
             take_if_whole(&tally, rollup) && !VECTOR_PUSH(arena, out, rollup, err))
             return false;
     }

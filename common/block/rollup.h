@@ -1,22 +1,24 @@
 // common/block/rollup.h: sums made in advance, so that a day costs a query about what an hour does.
 //
-// Rollups span 15 minutes or 2 hours, aligned to the epoch, so the short ones nest in the long. One
-// serves only if every row that it sums was picked. That one test covers the range, the selector,
-// removals, and records that another source counts.
+// Rollups span 15 minutes, 2 hours or 8, aligned to the epoch, so the short ones nest in the long.
+// One serves only if every row that it sums was picked. That one test covers the range, the
+// selector, removals, and records that another source counts.
 #pragma once
 #include "common/block/layout.h"
 
-// `rollup` lacks its chunk. `sums` has one type, and the source's stacks.
+// `rollup` lacks its chunk. `sums` has one type, and the source's stacks or the slots.
 typedef bool rollup_sink(void *context, struct rollup rollup, const struct samples *sums,
                          struct error *err);
 
-// Makes the rollups that are worth their bytes. `source` must take picks in any order.
-MUST_USE bool rollups_make(struct partition *source, const struct layout *layout, rollup_sink *sink,
-                           void *context, struct error *err);
+// Makes the rollups that are worth their bytes. `source` must take picks in any order. They are by
+// stack if `slots` is NULL; otherwise that gives the slot of each of the source's stacks.
+MUST_USE bool rollups_make(struct partition *source, const struct layout *layout,
+                           const uint32_t *slots, rollup_sink *sink, void *context,
+                           struct error *err);
 
 typedef VECTOR(const struct rollup *) rollup_list;
 
 // Chooses rollups for picks of one profile type, and takes out the picks that they stand for.
 MUST_USE bool rollups_choose(const struct row_page *rows, const struct series_page *series,
-                             struct pick *picks, size_t *count, struct arena *arena,
-                             rollup_list *out, struct error *err);
+                             enum sum_key key, struct pick *picks, size_t *count,
+                             struct arena *arena, rollup_list *out, struct error *err);

@@ -9,6 +9,7 @@ enum row_column {
     TOTALS,
     CHUNKS,
     ROLLUPS,
+    NAME_PAGE,
     ROW_COLUMN_COUNT
 };
 
@@ -67,12 +68,15 @@ void row_page_encode(const struct row_page *page, const struct series_page *seri
     }
     for (size_t i = 0; i < page->rollup_count; i++) {
         const struct rollup *rollup = &page->rollups[i];
-        const uint32_t fields[] = {rollup->series, rollup->type, rollup->first_slice,
-                                   rollup->slice_count, rollup->row_count};
+        const uint32_t fields[] = {rollup->series,      rollup->type,      rollup->first_slice,
+                                   rollup->slice_count, rollup->row_count, rollup->key};
         for (size_t j = 0; j < COUNT_OF(fields); j++)
             writer_uvarint(&columns[ROLLUPS], fields[j]);
         encode_pages(&rollup->chunk, &columns[ROLLUPS]);
     }
+    page_ref_encode(page->name_page, &columns[NAME_PAGE]);
+    writer_uvarint(&columns[NAME_PAGE], page->name_shape.twig_count);
+    writer_uvarint(&columns[NAME_PAGE], page->name_shape.slot_count);
     writer_end_columns(writer, columns, ROW_COLUMN_COUNT);
 }
 
@@ -188,7 +192,8 @@ static bool decode_rollups(struct decoding *decoding, const struct series_page *
             !reader_index(column, series->series[rollup.series].type_count, &rollup.type) ||
             !reader_index(column, INT32_MAX, &rollup.first_slice) ||
             !reader_index(column, INT32_MAX, &rollup.slice_count) ||
-            !reader_index(column, UINT32_MAX, &rollup.row_count))
+            !reader_index(column, UINT32_MAX, &rollup.row_count) ||
+            !reader_index(column, SUM_KEY_COUNT, &rollup.key))
             return error_set(err, CODE_DATA_LOSS, "bad rollup %zu", rollups.count);
         if (!decode_pages(column, limit, decoding->arena, &rollup.chunk, err) ||
             !VECTOR_PUSH(decoding->arena, &rollups, rollup, err))
@@ -244,7 +249,12 @@ bool row_page_decode(struct reader *reader, const struct footer_entry *entry,
     }
     out->rows = (struct rows){decoding.rows, decoding.totals.items};
     out->uploads = decoding.uploads;
-    // Chunks come before the page that lists them.
+    // The other pages come before the one that lists them.
+    struct reader *names = &decoding.columns[NAME_PAGE];
+    if (!page_ref_decode(names, entry->rows.offset, &out->name_page) ||
+        !reader_index(names, INT32_MAX, &out->name_shape.twig_count) ||
+        !reader_index(names, INT32_MAX, &out->name_shape.slot_count))
+        return error_set(err, CODE_DATA_LOSS, "bad place of the tree of names");
     return decode_chunks(&decoding, series->series, entry->rows.offset, err) &&
            decode_rollups(&decoding, series, entry->rows.offset, err);
 }

@@ -4,6 +4,7 @@
 #pragma once
 #include "common/block/chunk.h"
 #include "common/block/footer.h"
+#include "common/block/name_page.h"
 #include "common/block/series_page.h"
 
 // The sum of every row that has values of one profile type, in a run of slices.
@@ -13,6 +14,7 @@ struct rollup {
     uint32_t first_slice;
     uint32_t slice_count;
     uint32_t row_count;
+    uint32_t key;           // An enum sum_key: what the chunk has for stacks.
     struct chunk_ref chunk; // Of one row and one type.
 };
 
@@ -24,8 +26,10 @@ struct row_page {
     size_t upload_count;
     const struct chunk_ref *chunks; // They cover the rows, in order.
     size_t chunk_count;
-    const struct rollup *rollups; // Of one profile type, the longest first.
+    const struct rollup *rollups; // Of one key and profile type, the longest first.
     size_t rollup_count;
+    struct page_ref name_page; // Its size is 0 if there is none.
+    struct name_page_shape name_shape;
 };
 
 void row_page_encode(const struct row_page *page, const struct series_page *series,

@@ -1,4 +1,4 @@
-// for each partition:  dictionary │ chunks … │ rollups … │ origins │ rows
+// for each partition:  dictionary │ chunks … │ name tree │ rollups … │ origins │ rows
 // then:                each partition's series │ footer │ trailer
 //
 // In a large block the series come in several such runs, each after its partitions.
@@ -16,6 +16,9 @@
 #define ENOUGH_ROWS 64
 #define ENOUGH_SAMPLES ((size_t)1 << 14)
 
+// A smaller trie is joined by its names in a millisecond or two, and gets no name tree.
+#define NAME_TREE_LEAST_NODES ((size_t)1 << 16)
+
 // Series pages wait in memory, to be written together, until they come to this.
 #define WAITING_SERIES_BYTES (512 * KIB)
 
@@ -25,7 +28,7 @@ struct block_writer {
     struct page_packer *packer;
     uint64_t size;
     struct page_lead lead; // Of the last page.
-    bool with_rollups;
+    bool is_merged;        // Only then does it last long enough for rollups and name trees to pay.
     VECTOR(struct footer_entry) partitions;
     struct writer waiting_series; // The unpacked pages of the last partitions, each one sized.
     size_t placed_count;          // Of the partitions whose series have been written.
@@ -79,6 +82,9 @@ struct partition_writer {
     struct arena *arena;
     struct layout layout;
     uint32_t *stack_ids; // By the source's node.
+    // By the source's node, if there may be a name tree: whether a sample has it, and then its
+    // slot.
+    uint32_t *slots;
     struct arena chunk_memory;
     struct chunk chunk;
     VECTOR(struct chunk_ref) chunks;
@@ -129,7 +135,29 @@ static bool write_dictionary(struct partition_writer *writer, struct partition *
         return false;
     if (names_are_stored(&dictionary, writer->stack_ids))
         entry->names = writer->block->lead;
-    return true;
+    if (!writer->block->is_merged || entry->node_count < NAME_TREE_LEAST_NODES)
+        return true;
+    writer->slots = ARENA_ZEROED(writer->arena, uint32_t, dictionary.node_count, err);
+    return writer->slots != NULL;
+}
+
+// Queries can do without one. So there is none if it takes more memory than there is, or if inlined
+// calls make it larger than the trie, which is what the partition was weighed by.
+static bool write_name_tree(struct partition_writer *writer, struct partition *source,
+                            uint32_t node_count, struct error *err)
+{
+    CLEANUP(arena_release) struct arena scratch = arena_init(writer->arena->budget);
+    struct row_page *rows = &writer->layout.rows;
+    struct dictionary dictionary;
+    if (!source->ops->dictionary(source, &dictionary, err))
+        return false;
+    const struct name_page_source names = {&dictionary, writer->stack_ids, node_count, node_count};
+    struct writer content = writer_init(&scratch, err);
+    if (name_page_encode(&names, writer->slots, &rows->name_shape, &content, err))
+        return flush_page(writer->block, &content, &rows->name_page, err);
+    rows->name_shape = (struct name_page_shape){0};
+    writer->slots = NULL;
+    return err->code == CODE_RESOURCE_EXHAUSTED;
 }
 
 static bool write_chunk_pages(struct partition_writer *writer, const struct chunk *chunk,
@@ -169,13 +197,23 @@ static bool write_rollup(void *context, struct rollup rollup, const struct sampl
     CLEANUP(arena_release) struct arena scratch = arena_init(writer->arena->budget);
     struct chunk chunk = {0};
     rollup.chunk.type_count = 1;
-    if (!chunk_add_row(&chunk, sums, 1, writer->stack_ids, &scratch, err) ||
+    if (!chunk_add_row(&chunk, sums, 1, rollup.key == SUM_BY_STACK ? writer->stack_ids : NULL,
+                       &scratch, err) ||
         !write_chunk_pages(writer, &chunk, &rollup.chunk, err) ||
         !VECTOR_PUSH(writer->arena, &writer->rollups, rollup, err))
         return false;
     writer->layout.rows.rollups = writer->rollups.items;
     writer->layout.rows.rollup_count = writer->rollups.count;
     return true;
+}
+
+static bool write_rollups(struct partition_writer *writer, struct partition *source,
+                          struct error *err)
+{
+    const struct layout *layout = &writer->layout;
+    return (!writer->slots ||
+            rollups_make(source, layout, writer->slots, write_rollup, writer, err)) &&
+           rollups_make(source, layout, NULL, write_rollup, writer, err);
 }
 
 static const struct series *series_of_row(const struct layout *layout, size_t row)
@@ -192,7 +230,8 @@ static bool add_samples(void *context, size_t row, const struct samples *samples
 {
     struct partition_writer *writer = context;
     const struct series *series = series_of_row(&writer->layout, row);
-    if (!chunk_add_row(&writer->chunk, samples, series->type_count, writer->stack_ids,
+    if ((writer->slots && !mark_stacks(writer->slots, row, samples, err)) ||
+        !chunk_add_row(&writer->chunk, samples, series->type_count, writer->stack_ids,
                        &writer->chunk_memory, err))
         return false;
     size_t limit = writer->chunk.row_ends.count < ENOUGH_ROWS ? CHUNK_SAMPLES : ENOUGH_SAMPLES;
@@ -224,7 +263,8 @@ static bool write_partition(struct block_writer *block, struct partition *source
     struct footer_entry entry = {.row_count = (uint32_t)count};
     if (!layout_build(source, rows, count, &scratch, &writer.layout, err) ||
         !write_dictionary(&writer, source, &entry, err) || !write_chunks(&writer, source, err) ||
-        (block->with_rollups && !rollups_make(source, layout, write_rollup, &writer, err)))
+        (writer.slots && !write_name_tree(&writer, source, entry.node_count, err)) ||
+        (block->is_merged && !write_rollups(&writer, source, err)))
         return false;
     entry.range = layout->range;
 
@@ -259,7 +299,7 @@ bool block_writer_create(struct bucket *bucket, const char *tenant, const struct
         return false;
     writer->arena = arena;
     writer->waiting_series = writer_init(arena, err);
-    writer->with_rollups = block->generation > 0;
+    writer->is_merged = block->generation > 0;
     *out = writer;
     return page_packer_create(arena, &writer->packer, err) &&
            arena_defer(arena, close_output, writer, err) &&

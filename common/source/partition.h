@@ -64,6 +64,13 @@ struct sample_reading {
     void *context;
 };
 
+// What an array of sums is indexed by.
+enum sum_key {
+    SUM_BY_STACK,
+    SUM_BY_SLOT, // Of the name tree.
+    SUM_KEY_COUNT
+};
+
 struct partition {
     const struct partition_ops *ops;
     struct source_id id;
@@ -84,10 +91,14 @@ struct partition_ops {
     bool (*dictionary)(struct partition *partition, struct dictionary *out, struct error *err);
     bool (*samples)(struct partition *partition, const struct sample_reading *reading,
                     struct error *err);
-    // Adds to `sums`, by stack, whatever sums were made in advance of rows that are all picked, and
-    // takes those rows out of `picks`, which are of one profile type. NULL if there never are any.
-    bool (*rollups)(struct partition *partition, struct pick *picks, size_t *count, int64_t *sums,
-                    struct error *err);
+    // Adds to `sums` whatever sums were made in advance of rows that are all picked, and takes
+    // those rows out of `picks`, which are of one profile type. NULL if there never are any.
+    bool (*rollups)(struct partition *partition, enum sum_key key, struct pick *picks,
+                    size_t *count, int64_t *sums, struct error *err);
+    // Sets `*out` to the name tree, which lives as long as `user`, or to NULL if there is none.
+    // NULL if there never is one.
+    bool (*name_tree)(struct partition *partition, struct arena *user, const struct name_tree **out,
+                      struct error *err);
     // Text that holds the name of every frame, each with a line feed, and costs far less than the
     // dictionary. It is empty, or this is NULL, if there is none.
     bool (*names)(struct partition *partition, struct bytes *out, struct error *err);
@@ -108,7 +119,7 @@ bool resident_dictionary(struct partition *partition, struct dictionary *out, st
 
 #define RESIDENT_PARTITION_OPS(samples)                                                            \
     {                                                                                              \
-        resident_rows, resident_origins, resident_dictionary, samples, NULL, NULL                  \
+        resident_rows, resident_origins, resident_dictionary, samples, NULL, NULL, NULL            \
     }
 
 // Is shown partitions one by one. A partition lasts for the call.

@@ -213,8 +213,8 @@ static bool roll_batch_up(struct scanning *scanning, struct slot_run *runs, size
     // This also sums the stacks that hold no match, and nothing looks at those.
     size_t left_count = count;
     if (!move_to(scanning, runs->slot, err) ||
-        !scanning->partition->ops->rollups(scanning->partition, offered, &left_count, pile->sums,
-                                           err))
+        !scanning->partition->ops->rollups(scanning->partition, SUM_BY_STACK, offered, &left_count,
+                                           pile->sums, err))
         return false;
     for (size_t i = 0; left_count < count && i < matching->stacks.count; i++) {
         if (pile->sums[matching->stacks.items[i]])

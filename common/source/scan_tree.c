@@ -4,9 +4,10 @@
 #include "common/source/sieve.h"
 
 struct summing {
-    const struct selection *selection;
+    struct selection *selection;
     struct sieve sieve;
-    int64_t *sums; // By stack.
+    const uint32_t *slots; // By stack, if the sums are by slot.
+    int64_t *sums;
 };
 
 static bool add_samples(void *context, size_t pick, const struct samples *samples,
@@ -15,14 +16,38 @@ static bool add_samples(void *context, size_t pick, const struct samples *sample
     struct summing *summing = context;
     const int64_t *values = samples->values[pick_type(summing->selection->picks.items[pick])];
     bool keeps_all = sieve_keeps_all(&summing->sieve);
-    for (size_t i = 0; i < samples->count; i++) {
+    const uint32_t *stacks = samples->stacks;
+    const uint32_t *slots = summing->slots;
+    int64_t *sums = summing->sums;
+    for (size_t i = 0, count = samples->count; i < count; i++) {
         if (!keeps_all && !sieve_keeps(&summing->sieve, samples, i))
             continue;
-        int64_t *sum = &summing->sums[samples->stacks[i]];
+        int64_t *sum = &sums[slots ? slots[stacks[i]] : stacks[i]];
         if (UNLIKELY(!int64_add(*sum, values[i], sum)))
             return error_set_overflow(err);
     }
     return true;
+}
+
+// A rollup has no spans.
+static bool add_rollups(struct summing *summing, enum sum_key key, struct error *err)
+{
+    struct selection *selection = summing->selection;
+    const struct partition_ops *ops = selection->partition->ops;
+    return !ops->rollups || summing->sieve.needs_spans ||
+           ops->rollups(selection->partition, key, selection->picks.items, &selection->picks.count,
+                        summing->sums, err);
+}
+
+static bool add_rows(struct summing *summing, struct error *err)
+{
+    const struct selection *selection = summing->selection;
+    const struct sample_reading reading = {.picks = selection->picks.items,
+                                           .pick_count = selection->picks.count,
+                                           .with_spans = summing->sieve.needs_spans,
+                                           .visit = add_samples,
+                                           .context = summing};
+    return selection->partition->ops->samples(selection->partition, &reading, err);
 }
 
 bool scan_tree(struct selection *selection, const struct sample_filter *filter, struct tree *out,
@@ -35,28 +60,29 @@ bool scan_tree(struct selection *selection, const struct sample_filter *filter, 
         !sieve_init(&summing.sieve, filter, partition, err))
         return false;
     summing.sums = ARENA_ZEROED(partition->arena, int64_t, dictionary.node_count, err);
-    if (!summing.sums)
+    if (!summing.sums || !add_rollups(&summing, SUM_BY_STACK, err))
         return false;
-    // A rollup has stacks but no spans.
-    if (partition->ops->rollups && !summing.sieve.needs_spans) {
-        if (!partition->ops->rollups(partition, selection->picks.items, &selection->picks.count,
-                                     summing.sums, err))
-            return false;
-        for (uint32_t stack = 0; filter->call_site.count && stack < dictionary.node_count; stack++)
-            summing.sums[stack] *= sieve_keeps_stack(&summing.sieve, stack);
-    }
-    const struct sample_reading reading = {.picks = selection->picks.items,
-                                           .pick_count = selection->picks.count,
-                                           .with_spans = summing.sieve.needs_spans,
-                                           .visit = add_samples,
-                                           .context = &summing};
-    if (!partition->ops->samples(partition, &reading, err))
-        return false;
+    for (uint32_t stack = 0; filter->call_site.count && stack < dictionary.node_count; stack++)
+        summing.sums[stack] *= sieve_keeps_stack(&summing.sieve, stack);
     *sums = summing.sums;
     *out = (struct tree){.frames = TREE_LOCATIONS,
                          .symbols = dictionary.symbols,
                          .nodes = dictionary.nodes,
                          .self = summing.sums,
                          .node_count = dictionary.node_count};
-    return true;
+    return add_rows(&summing, err);
+}
+
+bool scan_slots(struct selection *selection, const struct sample_filter *filter,
+                const struct name_tree *tree, struct arena *arena, const int64_t **running,
+                struct error *err)
+{
+    ASSERT(!filter->call_site.count);
+    struct summing summing = {.selection = selection,
+                              .slots = tree->slots,
+                              .sums = ARENA_ZEROED(arena, int64_t, tree->slot_count, err)};
+    *running = summing.sums;
+    return summing.sums && sieve_init(&summing.sieve, filter, selection->partition, err) &&
+           add_rollups(&summing, SUM_BY_SLOT, err) && add_rows(&summing, err) &&
+           name_tree_run_sums(tree, summing.sums, err);
 }

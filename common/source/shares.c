@@ -167,21 +167,62 @@ static bool start_grove(struct worker *worker, struct round *round, struct error
     return true;
 }
 
+static bool wants_grove(const struct round *round)
+{
+    const struct merge_request *request = round->call->request;
+    return request->takes_groves && round->grove_room > 0;
+}
+
+static bool merge_by_stack(struct round *round, struct worker *worker, struct selection *selection,
+                           struct error *err)
+{
+    const struct merge_request *request = round->call->request;
+    struct tree tree;
+    int64_t *sums;
+    bool fits = false;
+    if (!scan_tree(selection, &request->filter, &tree, &sums, err) ||
+        (wants_grove(round) &&
+         (!start_grove(worker, round, err) || !grove_add(worker->grove, &tree, sums, &fits, err))))
+        return false;
+    return fits ||
+           (start_tree(worker, round->call, err) && tree_builder_add(&worker->tree, &tree, err));
+}
+
+// `kept` holds the tree, and is released unless a grove borrows that.
+static bool merge_by_slot(struct round *round, struct worker *worker, struct selection *selection,
+                          const struct name_tree *names, struct arena *kept, struct error *err)
+{
+    const struct merge_request *request = round->call->request;
+    const int64_t *running;
+    bool fits = false;
+    if (!scan_slots(selection, &request->filter, names, kept, &running, err) ||
+        (wants_grove(round) && (!start_grove(worker, round, err) ||
+                                !grove_borrow(worker->grove, names, running, &fits, err))))
+        return false;
+    if (fits)
+        return true;
+    struct tree tree;
+    bool ok = name_tree_view(names, running, kept, &tree, err) &&
+              start_tree(worker, round->call, err) && tree_builder_add(&worker->tree, &tree, err);
+    arena_release(kept);
+    return ok;
+}
+
 static bool merge_share(struct round *round, struct worker *worker, size_t share,
                         struct selection *selection, struct error *err)
 {
     (void)share;
     const struct merge_request *request = round->call->request;
-    struct tree tree;
-    int64_t *sums;
-    if (!scan_tree(selection, &request->filter, &tree, &sums, err))
+    struct partition *partition = selection->partition;
+    if (!partition->ops->name_tree || request->frames != TREE_NAMES ||
+        request->filter.call_site.count)
+        return merge_by_stack(round, worker, selection, err);
+    const struct name_tree *names;
+    struct arena *kept = arena_child(worker->arena, err);
+    if (!kept || !partition->ops->name_tree(partition, kept, &names, err))
         return false;
-    bool fits = false;
-    if (request->takes_groves && round->grove_room > 0 &&
-        (!start_grove(worker, round, err) || !grove_add(worker->grove, &tree, sums, &fits, err)))
-        return false;
-    return fits ||
-           (start_tree(worker, round->call, err) && tree_builder_add(&worker->tree, &tree, err));
+    return names ? merge_by_slot(round, worker, selection, names, kept, err)
+                 : merge_by_stack(round, worker, selection, err);
 }
 
 static bool join_trees(struct round *round, struct error *err)

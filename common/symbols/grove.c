@@ -45,7 +45,7 @@ static void lay_out(const struct planting *planting, struct twig *twigs)
     const struct namer *namer = &planting->namer;
     uint32_t *places = planting->places;
     uint32_t end = 1 + places[TRIE_ROOT];
-    twigs[0] = (struct twig){planting->totals[TRIE_ROOT], TWIG_IS_LAST, 1};
+    twigs[0] = (struct twig){{planting->totals[TRIE_ROOT]}, TWIG_IS_LAST, 1};
     places[TRIE_ROOT] = end | TWIG_IS_LAST;
     for (size_t i = 1; i < planting->node_count; i++) {
         int64_t total = planting->totals[i];
@@ -57,14 +57,20 @@ static void lay_out(const struct planting *planting, struct twig *twigs)
         uint32_t is_last = places[node.parent] & TWIG_IS_LAST;
         uint32_t place = places[node.parent] -= is_last + 1;
         for (; UNLIKELY(run.count > 1); run.count--) {
-            twigs[place] = (struct twig){total, *name++ | is_last, end};
+            twigs[place] = (struct twig){{total}, *name++ | is_last, end};
             place = end++;
             is_last = TWIG_IS_LAST;
         }
-        twigs[place] = (struct twig){total, *name | is_last, places[i] ? end : 0};
+        twigs[place] = (struct twig){{total}, *name | is_last, places[i] ? end : 0};
         end += places[i];
         places[i] = end | TWIG_IS_LAST;
     }
+}
+
+static bool take_room(struct grove *grove, size_t twig_count)
+{
+    long long count = (long long)twig_count;
+    return count < TWIG_IS_LAST && (!grove->room || atomic_fetch_sub(grove->room, count) >= count);
 }
 
 bool grove_add(struct grove *grove, const struct tree *tree, int64_t *totals, bool *fits,
@@ -79,17 +85,34 @@ bool grove_add(struct grove *grove, const struct tree *tree, int64_t *totals, bo
     if (!planting.places || !namer_init(&planting.namer, tree, &grove->names, &scratch, err) ||
         !add_up(&planting, err) || !pace_check(&grove->pace, planting.twig_count, err))
         return false;
-    long long count = (long long)planting.twig_count;
-    *fits = count < TWIG_IS_LAST && (!grove->room || atomic_fetch_sub(grove->room, count) >= count);
+    *fits = take_room(grove, planting.twig_count);
     for (size_t i = 1; !*fits && i < tree->node_count; i++)
         totals[tree->nodes[i].parent] -= totals[i];
-    if (!*fits || count == 1)
+    if (!*fits || planting.twig_count == 1)
         return true;
     struct twig *twigs = ARENA_ARRAY(arena, struct twig, planting.twig_count, err);
     if (!twigs)
         return false;
     lay_out(&planting, twigs);
-    return VECTOR_PUSH(arena, &grove->trees, twigs, err);
+    return VECTOR_PUSH(arena, &grove->trees, ((struct grove_tree){.twigs = twigs}), err);
+}
+
+bool grove_borrow(struct grove *grove, const struct name_tree *tree, const int64_t *running,
+                  bool *fits, struct error *err)
+{
+    size_t other_bytes =
+        tree->stack_count * sizeof *tree->slots + tree->slot_count * sizeof *running;
+    *fits = take_room(grove, tree->twig_count + other_bytes / sizeof(struct twig));
+    if (!*fits)
+        return true;
+    uint32_t *names = ARENA_ARRAY(grove->names.arena, uint32_t, tree->name_count, err);
+    for (size_t i = 0; names && i < tree->name_count; i++) {
+        if (!interner_string(&grove->names, tree->names[i], &names[i], err))
+            return false;
+    }
+    const struct grove_tree added = {tree->twigs, running, names, tree->name_count};
+    return names && pace_check(&grove->pace, tree->name_count, err) &&
+           VECTOR_PUSH(grove->names.arena, &grove->trees, added, err);
 }
 
 bool grove_of_names(const struct tree *tree, struct deadline deadline, struct arena *arena,

@@ -5,23 +5,23 @@
 // costs a tenth of that. With those, a join can start at the root and stop below whatever is too
 // small.
 #pragma once
-#include "common/symbols/tree.h"
+#include "common/symbols/name_tree.h"
 
 #define GROVE_MAX_SIDES 2
 
-// In a twig's name: no sibling follows it.
-#define TWIG_IS_LAST (UINT32_C(1) << 31)
-
-// A node whose total is above 0. Siblings adjoin, and may have equal names.
-struct twig {
-    int64_t total;
-    uint32_t name;        // A string of the grove.
-    uint32_t first_child; // 0 if it has none.
+// Siblings may have equal names.
+struct grove_tree {
+    const struct twig *twigs;
+    // For a name tree: its running sums, and by its name the grove's string. Otherwise both are
+    // NULL, and the twigs have totals above 0 and the grove's strings.
+    const int64_t *running;
+    const uint32_t *names;
+    size_t name_count;
 };
 
 struct grove {
     struct interner names;
-    VECTOR(const struct twig *) trees; // Each has its root first.
+    VECTOR(struct grove_tree) trees;
     atomic_llong *room; // If set: how many more twigs it may take, along with other groves.
     struct pace pace;   // Set its deadline to have grove_add give up then.
 };
@@ -33,6 +33,10 @@ MUST_USE bool grove_init(struct grove *grove, struct arena *arena, struct error 
 // sum overflows, as grove_join does.
 MUST_USE bool grove_add(struct grove *grove, const struct tree *tree, int64_t *totals, bool *fits,
                         struct error *err);
+
+// The same for a name tree and its running sums, which must outlive the grove if they fit.
+MUST_USE bool grove_borrow(struct grove *grove, const struct name_tree *tree,
+                           const int64_t *running, bool *fits, struct error *err);
 
 // Makes a grove of one tree of names.
 MUST_USE bool grove_of_names(const struct tree *tree, struct deadline deadline, struct arena *arena,

@@ -8,7 +8,8 @@
 // One tree of a grove.
 struct stand {
     const struct twig *twigs;
-    const uint32_t *names; // By the grove's string: the answer's.
+    const int64_t *running; // NULL if the twigs have totals.
+    const uint32_t *names;  // By a twig's name: the answer's.
     size_t side;
 };
 
@@ -91,13 +92,22 @@ static bool add_node(struct join *join, struct node node, struct error *err)
            VECTOR_PUSH(arena, &join->nodes, node, err);
 }
 
+static inline int64_t total_in(struct stand stand, struct twig twig)
+{
+    return stand.running ? twig_total(twig, stand.running) : twig.total;
+}
+
 static bool group_brood(struct join *join, uint32_t parent, uint32_t first_child,
                         struct brood brood, struct error *err)
 {
     const struct stand stand = join->stands.items[brood.stand];
     uint32_t *latest = join->latest;
-    for (const struct twig *next = stand.twigs + brood.first;; next++) {
-        const struct twig twig = *next;
+    struct twig twig = {0};
+    for (const struct twig *next = stand.twigs + brood.first; !(twig.name & TWIG_IS_LAST); next++) {
+        twig = *next;
+        int64_t total = total_in(stand, twig);
+        if (!total)
+            continue;
         uint32_t name = stand.names[twig.name & ~TWIG_IS_LAST];
         uint32_t node = latest[name];
         if (UNLIKELY(node < first_child)) {
@@ -115,10 +125,9 @@ static bool group_brood(struct join *join, uint32_t parent, uint32_t first_child
         join->found.count = found_count + (twig.first_child != 0);
         join->children.items[node - first_child].brood_count += twig.first_child != 0;
         // No part of a side's total overflows.
-        join->values[stand.side].items[node] += twig.total;
-        if (twig.name & TWIG_IS_LAST)
-            return true;
+        join->values[stand.side].items[node] += total;
     }
+    return true;
 }
 
 static bool settle_children(struct join *join, uint32_t parent, struct error *err)
@@ -158,6 +167,24 @@ static bool open_bud(struct join *join, struct bud bud, struct error *err)
     return settle_children(join, bud.node, err) && pace_check(&join->pace, bud.brood_count, err);
 }
 
+// `names` is by the grove's string.
+static bool add_stand(struct join *join, struct grove_tree tree, const uint32_t *names, size_t side,
+                      struct error *err)
+{
+    uint32_t *own_names = ARENA_ARRAY(join->scratch, uint32_t, tree.name_count, err);
+    if (!own_names)
+        return false;
+    for (size_t i = 0; i < tree.name_count; i++)
+        own_names[i] = names[tree.names[i]];
+    const struct stand stand = {tree.twigs, tree.running, tree.names ? own_names : names, side};
+    const struct brood brood = {(uint32_t)join->stands.count, tree.twigs->first_child};
+    int64_t *total = join->values[side].items;
+    if (!int64_add(*total, total_in(stand, *tree.twigs), total))
+        return error_set_overflow(err);
+    return VECTOR_PUSH(join->scratch, &join->stands, stand, err) &&
+           VECTOR_PUSH(join->scratch, &join->broods, brood, err);
+}
+
 static bool add_grove(struct join *join, const struct grove *grove, size_t side, struct error *err)
 {
     const struct symbols *symbols = &grove->names.symbols;
@@ -167,14 +194,8 @@ static bool add_grove(struct join *join, const struct grove *grove, size_t side,
             !pace_check(&join->pace, 1, err))
             return false;
     }
-    int64_t *total = join->values[side].items;
     for (size_t i = 0; names && i < grove->trees.count; i++) {
-        const struct stand stand = {grove->trees.items[i], names, side};
-        const struct brood brood = {(uint32_t)join->stands.count, stand.twigs->first_child};
-        if (!int64_add(*total, stand.twigs->total, total))
-            return error_set_overflow(err);
-        if (!VECTOR_PUSH(join->scratch, &join->stands, stand, err) ||
-            !VECTOR_PUSH(join->scratch, &join->broods, brood, err))
+        if (!add_stand(join, grove->trees.items[i], names, side, err))
             return false;
     }
     return names != NULL;

@@ -53,7 +53,7 @@ static bool add_digest(void *digest, struct partition *partition, struct error *
 
 static bool read_all_pages(void *digest, struct partition *partition, struct error *err)
 {
-    return add_digest(digest, partition, err) && block_check_rollups(partition, err);
+    return add_digest(digest, partition, err) && block_check_derived(partition, err);
 }
 
 // Reads through a cold cache.
@@ -162,8 +162,9 @@ static size_t sum_picks(struct partition *partition, const struct scope *scope, 
     struct selection selection;
     EXPECT_OK(
         select_rows(partition, scope, &(struct share){0}, (struct id_list){0}, &selection, &err));
-    EXPECT_OK(!with_rollups || partition->ops->rollups(partition, selection.picks.items,
-                                                       &selection.picks.count, sums, &err));
+    EXPECT_OK(!with_rollups ||
+              partition->ops->rollups(partition, SUM_BY_STACK, selection.picks.items,
+                                      &selection.picks.count, sums, &err));
     const struct sample_reading reading = {selection.picks.items, selection.picks.count, false,
                                            sum_samples, &(struct summing){sums, &selection}};
     EXPECT_OK(partition->ops->samples(partition, &reading, &err));

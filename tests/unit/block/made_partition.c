@@ -170,3 +170,29 @@ struct partition *made_partition(uint64_t seed, const char *service, size_t row_
                                                   made->trie.nodes.count, false};
     return &made->tables.partition;
 }
+
+struct partition *made_partition_of_many_lines(uint64_t seed, size_t row_count, struct arena *arena)
+{
+    struct partition *partition = made_partition(seed, "lines", row_count, 1, arena);
+    struct made *made = as_made(partition);
+    struct error err;
+    uint32_t locations[100];
+    for (size_t i = 0; i < COUNT_OF(locations); i++)
+        locations[i] = random_location(made);
+    for (size_t i = 0; i < 120000; i++) {
+        uint32_t node = TRIE_ROOT;
+        for (size_t depth = 0; depth < 3; depth++)
+            EXPECT_OK(trie_child(&made->trie, node, locations[below(made, COUNT_OF(locations))],
+                                 &node, &err));
+    }
+    for (size_t i = 0; i < made->interner.symbols.functions.count; i++)
+        made->interner.symbols.functions.items[i].name =
+            made->interner.symbols.functions.items[i % 2].name;
+    made->totals.count = 0;
+    for (size_t i = 0; i < row_count; i++)
+        make_row(made, i, 20000);
+    made->tables.rows.totals = made->totals.items;
+    made->tables.dictionary = (struct dictionary){made->interner.symbols, made->trie.nodes.items,
+                                                  made->trie.nodes.count, false};
+    return partition;
+}
