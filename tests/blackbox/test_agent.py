@@ -42,6 +42,7 @@ def sent(agent):
     return agent.client().metrics()["kiln_agent_sent_profiles_total"]
 
 
+@pytest.mark.threads
 def test_profiles_wait_while_the_server_is_away_and_count_once(
     start_kiln, start_target, go_between, api, tmp_path
 ):

@@ -190,6 +190,7 @@ def test_a_body_past_its_limit_is_refused_by_name(start_kiln, start_target):
         assert "over the body_size_limit of 2097152 bytes" in endpoint["lastError"]
 
 
+@pytest.mark.threads
 def test_files_add_and_remove_targets_and_a_bad_one_changes_nothing(start_kiln, tmp_path):
     folder = tmp_path / "targets"
     files = [{"files": [f"{folder}/*.json", f"{folder}/*.yaml"]}]
@@ -256,6 +257,7 @@ def test_tls_and_authentication(start_kiln, start_target, program, tmp_path):
         return {headers["Authorization"] for _, headers in target.requests}
 
     assert seen() == {"Basic " + base64.b64encode(b"ann:a:b").decode(), "Bearer first"}
+    assert b"a:b" not in kiln.client().get("/api/v1/status/config").ok().body
     token.write_text("second")
     wait_until(lambda: "Bearer second" in seen(), "the new token is used")
 

@@ -34,6 +34,7 @@ def share(stacks, function):
     )
 
 
+@pytest.mark.threads
 def test_kiln_stores_where_its_time_and_memory_go(start_kiln):
     kiln = start_kiln(*ON)
     client = kiln.client()
