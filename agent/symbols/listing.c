@@ -4,10 +4,9 @@
 
 #include <ctype.h>
 
-bool take_hex(struct bytes *rest, uint8_t separator, uint64_t *out)
+static bool parse_hex(struct bytes digits, uint64_t *out)
 {
-    struct bytes digits = bytes_take_until(rest, separator);
-    if (bytes_has_prefix(digits, BYTES("0x")))
+    if (bytes_has_prefix(digits, BYTES("0x")) || bytes_has_prefix(digits, BYTES("0X")))
         digits = bytes_slice(digits, 2, digits.size);
     *out = 0;
     for (size_t i = 0; i < digits.size; i++) {
@@ -19,21 +18,36 @@ bool take_hex(struct bytes *rest, uint8_t separator, uint64_t *out)
     return digits.size > 0;
 }
 
+bool take_hex(struct bytes *rest, uint8_t separator, uint64_t *out)
+{
+    return parse_hex(bytes_take_until(rest, separator), out);
+}
+
+// Columns may be padded, or have tabs between them, as perf allows.
+static struct bytes take_word(struct bytes *rest)
+{
+    struct bytes word = {rest->data, 0};
+    while (word.size < rest->size && !isblank(rest->data[word.size]))
+        word.size++;
+    *rest = bytes_trim(bytes_slice(*rest, word.size, rest->size));
+    return word;
+}
+
 static bool parse_line(struct bytes line, enum listing_format format, struct code_range *range,
                        struct bytes *name)
 {
     // The kernel shows zeros to those who may not see addresses.
-    if (!take_hex(&line, ' ', &range->start) || !range->start)
+    if (!parse_hex(take_word(&line), &range->start) || !range->start)
         return false;
     if (format == LISTING_PERF_MAP) {
         uint64_t size;
-        if (!take_hex(&line, ' ', &size) || !size || size > UINT32_MAX)
+        if (!parse_hex(take_word(&line), &size) || !size || size > UINT32_MAX)
             return false;
         range->size = (uint32_t)size;
-        *name = bytes_trim(line);
+        *name = line;
         return name->size > 0;
     }
-    struct bytes type = bytes_take_until(&line, ' ');
+    struct bytes type = take_word(&line);
     *name = bytes_trim(bytes_take_until(&line, '\t'));
     // Each function has a symbol for the padding before it, where nothing runs.
     return type.size == 1 && (tolower(type.data[0]) == 't' || tolower(type.data[0]) == 'w') &&

@@ -1,5 +1,6 @@
 #include "agent/symbols/space.h"
 
+#include "common/base/hash.h"
 #include "common/base/log.h"
 
 #include <errno.h>
@@ -162,10 +163,9 @@ bool space_refresh(struct space *space, bool *changed, struct error *err)
 }
 
 // The map is named for the ID that the process knows itself by: the last of the line "NSpid:".
-bool space_open_jit(struct space *space)
+// One that is open stays so unless there is another: the process may have ended.
+static bool reopen_perf_map(struct space *space)
 {
-    if (space->perf_map.fd >= 0)
-        return true;
     CLEANUP(arena_release) struct arena scratch = arena_init(space->binaries->budget);
     struct error ignored;
     struct bytes status;
@@ -187,29 +187,40 @@ bool space_open_jit(struct space *space)
     char path[64];
     snprintf(path, sizeof path, "/tmp/perf-%" PRId64 ".map", pid);
     CLEANUP(close_descriptor) int root = openat(space->folder, "root", O_PATH | O_CLOEXEC);
+    CLEANUP(image_close) struct image map = IMAGE_NONE;
     struct stat file;
     // Anyone can write to /tmp, and so could give names to another's code.
-    if (!image_open(root, path, true, &space->perf_map, &ignored) ||
-        fstat(space->perf_map.fd, &file) != 0 || (file.st_uid != user && file.st_uid != 0)) {
-        image_close(&space->perf_map);
+    if (!image_open(root, path, true, &map, &ignored) || fstat(map.fd, &file) != 0 ||
+        (file.st_uid != user && file.st_uid != 0))
         return false;
-    }
-    space->perf_map.size = 0;
+    image_close(&space->perf_map);
+    space->perf_map = map;
+    map = IMAGE_NONE;
     return true;
+}
+
+bool space_open_jit(struct space *space)
+{
+    return space->perf_map.fd >= 0 || reopen_perf_map(space);
 }
 
 bool space_refresh_jit(struct space *space, struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_init(space->binaries->budget);
     struct image *map = &space->perf_map;
-    if (!space_open_jit(space))
+    // Some compilers write a whole new map, rather than append.
+    if (!reopen_perf_map(space) && map->fd < 0)
         return true;
     struct stat status;
     if (fstat(map->fd, &status) != 0)
         return error_set_errno(err, errno, "stat a perf map");
-    if ((uint64_t)status.st_size == map->size)
-        return true;
     map->size = (uint64_t)status.st_size;
+    const int64_t parts[] = {(int64_t)status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                             status.st_mtim.tv_nsec};
+    uint64_t stamp = hash64((struct bytes){(const uint8_t *)parts, sizeof parts}, 0);
+    if (stamp == space->jit_stamp)
+        return true;
+    space->jit_stamp = 0;
     arena_release(&space->jit_arena);
     space->jit = (struct listing){0};
     uint64_t size = MIN(map->size, MAX_PERF_MAP_BYTES);
@@ -218,7 +229,10 @@ bool space_refresh_jit(struct space *space, struct error *err)
         return error_wrap(err, "read a perf map");
     if (size < map->size)
         bytes_take_until(&text, '\n');
-    return listing_parse(text, LISTING_PERF_MAP, &space->jit_arena, &space->jit, err);
+    if (!listing_parse(text, LISTING_PERF_MAP, &space->jit_arena, &space->jit, err))
+        return false;
+    space->jit_stamp = stamp;
+    return true;
 }
 
 struct native_frame space_frame(const struct space *space, uint64_t address)

@@ -36,6 +36,7 @@ struct space {
     struct image perf_map;
     struct arena jit_arena;
     struct listing jit;
+    uint64_t jit_stamp; // Of the version of the map that `jit` holds.
 };
 
 // A `pid` of 0 is this process, which needs no privilege. After a failure the space is empty, and
@@ -51,7 +52,7 @@ MUST_USE bool space_refresh(struct space *space, bool *changed, struct error *er
 // Opens the perf-PID.map of a JIT compiler, if there is one by now, and returns whether it is open.
 bool space_open_jit(struct space *space);
 
-// Does that, and reads the map if it has grown.
+// Does that, and reads the map if it has changed or been replaced.
 MUST_USE bool space_refresh_jit(struct space *space, struct error *err);
 
 // Give a return address less 1, which lies in the call. The texts live until the next refresh.

@@ -4,6 +4,7 @@
 #include "tests/unit/support/test.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -93,6 +94,37 @@ TEST(the_later_line_of_a_perf_map_wins)
     EXPECT_BYTES(listing_find(&map, 0x1080), "inner");
     EXPECT_BYTES(listing_find(&map, 0x10ff), "JS:~old a.js:1");
     EXPECT_BYTES(listing_find(&map, 0x1100), "");
+}
+
+TEST(the_columns_of_a_perf_map_may_be_padded)
+{
+    CLEANUP(arena_release) struct arena arena = arena_init(NULL);
+    struct error err = {0};
+    struct listing map;
+    EXPECT_OK(listing_parse(BYTES("  1000    10  one two\n0X2000\t10\tthree\n"), LISTING_PERF_MAP,
+                            &arena, &map, &err));
+    EXPECT_BYTES(listing_find(&map, 0x100f), "one two");
+    EXPECT_BYTES(listing_find(&map, 0x200f), "three");
+}
+
+TEST(a_perf_map_is_followed_when_it_is_replaced_and_kept_when_it_is_deleted)
+{
+    struct error err = {0};
+    struct binaries binaries = {0};
+    struct space space;
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    EXPECT_OK(space_open(&space, &binaries, 0, &err));
+    static const char *const names[] = {"old", "new"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        CLEANUP(close_descriptor) int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+        EXPECT(dprintf(file, "1000 10 %s\n", names[i]) > 0);
+        EXPECT_OK(space_refresh_jit(&space, &err));
+        EXPECT_EQ(unlink(path), 0);
+        EXPECT_OK(space_refresh_jit(&space, &err));
+        EXPECT_BYTES(space_frame(&space, 0x1000).name, names[i]);
+    }
+    space_release(&space);
 }
 
 TEST(a_kernel_function_reaches_to_the_next)
