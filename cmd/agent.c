@@ -2,6 +2,7 @@
 
 #include "agent/uplink.h"
 #include "cmd/config/targets.h"
+#include "common/base/log.h"
 #include "common/model/tenant.h"
 
 #include <unistd.h>
@@ -102,6 +103,10 @@ static bool open_profiler(struct agent *agent, struct http_server *http, struct 
 bool agent_open(struct agent *agent, struct http_server *http, struct error *err)
 {
     gethostname(agent->host, sizeof agent->host - 1);
+    const struct config *config = agent->config;
+    if (config->targets == TARGET_AGENT && !config->scrape_jobs.count && !config->ebpf.enabled)
+        log_write(LOG_WARN, "agent: there is nothing to collect; give scrape_configs in "
+                            "-config.file, or set -agent.ebpf.enabled");
     return open_sender(agent, err) && open_profiler(agent, http, err) &&
            open_scraper(agent, http, err) && open_ebpf(agent, err);
 }

@@ -79,8 +79,9 @@ static bool has_restarted(const struct baseline *old, const struct baseline *new
     return false;
 }
 
-bool baseline_advance(struct baseline *baseline, const struct kind *kind, struct outline *outline,
-                      struct budget *budget, struct error *err)
+bool baseline_subtract(const struct baseline *baseline, const struct kind *kind,
+                       struct outline *outline, struct budget *budget, struct baseline *out,
+                       struct error *err)
 {
     size_t columns[MAX_COUNTERS] = {0};
     for (size_t j = 0; j < MAX_COUNTERS; j++) {
@@ -107,8 +108,7 @@ bool baseline_advance(struct baseline *baseline, const struct kind *kind, struct
                     (int64_t)(now->counts[j] - MIN(before ? before->counts[j] : 0, now->counts[j]));
         }
     }
-    baseline_release(baseline);
-    *baseline = next;
+    *out = next;
     return true;
 }
 

@@ -16,10 +16,11 @@ struct baseline {
     struct arena arena;
 };
 
-// Subtracts from the counters of `outline`, and takes their old values as the new baseline, which
-// is charged to `budget`. After a failure neither has changed.
-MUST_USE bool baseline_advance(struct baseline *baseline, const struct kind *kind,
-                               struct outline *outline, struct budget *budget, struct error *err);
+// Subtracts from the counters of `outline`, and makes the next baseline of their old values. It
+// is the caller's, and is charged to `budget`. After a failure nothing has changed.
+MUST_USE bool baseline_subtract(const struct baseline *baseline, const struct kind *kind,
+                                struct outline *outline, struct budget *budget,
+                                struct baseline *out, struct error *err);
 
 // It can be used again.
 void baseline_release(struct baseline *baseline);

@@ -189,8 +189,10 @@ static bool take_page(struct watch *watch, struct bytes body, struct error *err)
     return request(watch, next, err);
 }
 
+// A list follows, and its success clears the fault.
 static void fail(struct watch *watch, const struct error *err)
 {
+    set_version(watch, NULL);
     watch->source.fault = *err;
     watch->pause_ns = MIN(2 * watch->pause_ns + NS_PER_SECOND, LONGEST_PAUSE_NS);
     tdestroy(watch->listed, pod_destroy);
@@ -210,7 +212,6 @@ static void on_end(struct fetch *fetch, struct bytes body, const struct error *e
         watch->pause_ns = 0;
         return;
     }
-    set_version(watch, NULL);
     fail(watch, err);
 }
 

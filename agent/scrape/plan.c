@@ -5,6 +5,8 @@
 
 #include <ctype.h>
 
+#define MAX_SECONDS 3600
+
 struct planning {
     const struct job *job;
     struct arena *arena; // For what lasts.
@@ -47,6 +49,12 @@ static struct target target_of(struct labels labels)
         target.scheme = bytes_slice(target.address, 0, at);
         target.address = bytes_slice(target.address, at + 3, target.address.size);
     }
+    // The address is shown and logged, so a password goes. The "@" stays, to be refused.
+    const uint8_t *mark =
+        target.address.size ? memrchr(target.address.data, '@', target.address.size) : NULL;
+    if (mark)
+        target.address =
+            bytes_slice(target.address, (size_t)(mark - target.address.data), target.address.size);
     if (bytes_has_suffix(target.address, BYTES("/")))
         target.address.size--;
     if (!target.scheme.size || bytes_equal_fold(target.scheme, BYTES("http")))
@@ -106,6 +114,18 @@ static void write_path(struct writer *writer, struct bytes path)
                       path.data[i]);
 }
 
+// The value of the first parameter `seconds`, or nothing.
+static struct bytes seconds_in(struct bytes url)
+{
+    bytes_take_until(&url, '?');
+    while (url.size) {
+        struct bytes value = bytes_take_until(&url, '&');
+        if (bytes_equal(bytes_take_until(&value, '='), BYTES("seconds")))
+            return value;
+    }
+    return BYTES("");
+}
+
 static const char *url_of(const struct planning *planning, const struct target *target,
                           const struct kind *kind, struct bytes path, struct arena *scratch)
 {
@@ -119,13 +139,15 @@ static const char *url_of(const struct planning *planning, const struct target *
     write_path(&writer, path.size ? path : bytes_of(usual ? usual : kind->path));
     for (size_t i = 0; i < target->labels.count; i++) {
         struct bytes name = target->labels.items[i].name;
-        if (bytes_has_prefix(name, BYTES(PARAMETER_PREFIX)))
+        // Given `seconds`, Go would answer with the change in what is in use, and in goroutines.
+        if (bytes_has_prefix(name, BYTES(PARAMETER_PREFIX)) &&
+            (kind->is_timed || !bytes_equal(name, BYTES(PARAMETER_PREFIX "seconds"))))
             url_write_parameter(&writer, bytes_slice(name, strlen(PARAMETER_PREFIX), name.size),
                                 target->labels.items[i].value);
     }
     struct bytes url;
     // Go refuses to start a CPU profile while it still writes the one before.
-    if (kind->is_timed && writer_finish(&writer, &url) && !bytes_find(url, BYTES("seconds="), NULL))
+    if (kind->is_timed && writer_finish(&writer, &url) && !seconds_in(url).size)
         writer_printf(&writer, "%cseconds=%ld", bytes_find(url, BYTES("?"), NULL) ? '&' : '?',
                       (long)MAX(job->interval_ns / NS_PER_SECOND - 1, 1));
     return writer_finish(&writer, &url) ? arena_string(planning->arena, url, planning->err) : NULL;
@@ -168,9 +190,15 @@ static bool add_candidate(const struct planning *planning, struct labels labels)
     if (!plan.address || !public_labels(planning, &target, &scratch, &plan.labels))
         return false;
     for (plan.kind = kinds; plan.kind < kinds + KIND_COUNT; plan.kind++) {
-        if (is_wanted(job, plan.kind, only) &&
-            (!(plan.url = url_of(planning, &target, plan.kind, path, &scratch)) ||
-             !VECTOR_PUSH(planning->arena, planning->out, plan, planning->err)))
+        if (!is_wanted(job, plan.kind, only))
+            continue;
+        if (!(plan.url = url_of(planning, &target, plan.kind, path, &scratch)))
+            return false;
+        int64_t seconds;
+        plan.seconds = bytes_to_int64(seconds_in(bytes_of(plan.url)), &seconds)
+                           ? MIN(MAX(seconds, 0), MAX_SECONDS)
+                           : 0;
+        if (!VECTOR_PUSH(planning->arena, planning->out, plan, planning->err))
             return false;
     }
     return true;

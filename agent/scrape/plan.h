@@ -7,6 +7,7 @@ struct plan {
     const struct kind *kind;
     const char *address; // Replicas share targets by it.
     const char *url;
+    int64_t seconds;      // How long the URL asks the target to record for, or 0.
     struct labels labels; // Those of its profiles, but for the name.
     const char *fault;    // If not NULL, why it cannot be scraped.
 };

@@ -5,8 +5,6 @@
 #include "common/base/log.h"
 #include "common/gzip/gzip.h"
 
-#define MAX_SECONDS 3600
-
 static const struct scraper_options *options_of(const struct scrape *scrape)
 {
     return &scrape->crew->scraper->options;
@@ -21,14 +19,6 @@ static void schedule(struct scrape *scrape, int64_t least_wait_ns)
     uint64_t phase_ns = hash64(bytes_of(scrape->plan->address), 0) % interval_ns;
     uint64_t past_ns = ((uint64_t)(clock_now_ns(clock) + least_wait_ns) + phase_ns) % interval_ns;
     scrape->due_ns = clock_steady_ns(clock) + least_wait_ns + (int64_t)(interval_ns - past_ns);
-}
-
-// How long the URL asks the target to record for.
-static int64_t seconds_of(const struct plan *plan)
-{
-    const char *parameter = strstr(plan->url, "seconds=");
-    long seconds = parameter ? strtol(parameter + strlen("seconds="), NULL, 10) : 0;
-    return MIN(MAX(seconds, 0), MAX_SECONDS);
 }
 
 static void report(struct scrape *scrape, size_t size, const struct error *err)
@@ -70,9 +60,10 @@ static bool take_profile(struct scrape *scrape, struct bytes body, struct error 
         return false;
     if (outline.time_ns <= 0)
         outline.time_ns = clock_now_ns(options->clock);
+    CLEANUP(baseline_release) struct baseline next = {0};
     // Given `seconds`, Go subtracts by itself.
-    if (plan->kind->counters[0] && !seconds_of(plan) &&
-        !baseline_advance(&scrape->baseline, plan->kind, &outline, options->budget, err))
+    if (plan->kind->counters[0] && !plan->seconds &&
+        !baseline_subtract(&scrape->baseline, plan->kind, &outline, options->budget, &next, err))
         return false;
     struct draft draft = draft_init(&arena, err);
     draft_put_all(&draft, plan->labels);
@@ -83,6 +74,10 @@ static bool take_profile(struct scrape *scrape, struct bytes body, struct error 
         return false;
     if (body.size)
         sender_send(options->sender, labels, body);
+    // Only now, so that after any failure the next scrape carries what this one counted.
+    baseline_release(&scrape->baseline);
+    scrape->baseline = next;
+    next = (struct baseline){0};
     return true;
 }
 
@@ -131,7 +126,7 @@ static bool start(struct scrape *scrape, struct error *err)
     if (plan->fault)
         return error_set(err, CODE_INVALID_ARGUMENT, "%s", plan->fault);
     return fetch_start(scraper->fetcher, &scrape->fetch, plan->url,
-                       scrape->crew->job->timeout_ns + seconds_of(plan) * NS_PER_SECOND, err);
+                       scrape->crew->job->timeout_ns + plan->seconds * NS_PER_SECOND, err);
 }
 
 void scrape_tick(struct scrape *scrape, int64_t steady_ns)

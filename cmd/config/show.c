@@ -18,15 +18,19 @@ typedef VECTOR(struct line) lines;
 // A login may hold any character, so all up to the last '@' goes. So does a query.
 static void write_text(struct bytes text, struct writer *out)
 {
-    size_t start;
     struct writer masked = writer_init(out->arena, out->err);
-    if (bytes_find(text, BYTES("://"), &start)) {
-        const uint8_t *at = memrchr(text.data, '@', text.size);
-        if (at && at > text.data + start) {
-            writer_bytes(&masked, bytes_slice(text, 0, start));
-            writer_bytes(&masked, BYTES("://" MASK));
-            text = bytes_slice(text, (size_t)(at - text.data), text.size);
-        }
+    size_t start = 0;
+    bool is_url = bytes_find(text, BYTES("://"), &start);
+    start += is_url ? strlen("://") : 0;
+    const uint8_t *at = text.size ? memrchr(text.data, '@', text.size) : NULL;
+    size_t end = at ? (size_t)(at - text.data) : 0;
+    // An address may lack its scheme, as in "user:password@host".
+    if (end > start && (is_url || bytes_find(bytes_slice(text, 0, end), BYTES(":"), NULL))) {
+        writer_bytes(&masked, bytes_slice(text, 0, start));
+        writer_bytes(&masked, BYTES(MASK));
+        text = bytes_slice(text, end, text.size);
+    }
+    if (is_url) {
         writer_bytes(&masked, bytes_take_until(&text, '?'));
         text = text.size ? BYTES("?" MASK) : text;
     }

@@ -1,5 +1,6 @@
 """-target=agent as a process: what it needs to start, and how its profiles reach the server."""
 
+import base64
 import itertools
 import os
 
@@ -21,6 +22,7 @@ def test_an_agent_keeps_nothing_on_disk(start_kiln, monkeypatch):
     assert agent.client().request("GET", "/ready").status == 200
     assert agent.client().request("POST", "/ingest").status == 404
     assert [path.name for path in agent.folder.iterdir()] == ["kiln.log"]
+    assert "there is nothing to collect" in agent.log()
 
 
 @pytest.mark.parametrize(
@@ -65,6 +67,28 @@ def test_profiles_wait_while_the_server_is_away_and_count_once(
     assert api.stacks(lately(ALLOC_OBJECTS)) == {"main": 1110}
     assert agent.client().metrics()["kiln_agent_failed_pushes_total"] >= 2
     assert {request.headers["authorization"] for request in server.requests} == {"Bearer sesame"}
+
+
+@pytest.mark.parametrize("scheme", ["http://", ""])
+def test_a_password_in_an_address_is_sent_and_never_shown(
+    start_kiln, start_target, go_between, scheme
+):
+    server = go_between(lambda request, forward: (401, b""))
+    target = start_target(lambda _: heap([("main", 1)], in_use=1))
+    host = server.url.removeprefix("http://")
+    agent = start_kiln(
+        "-target=agent",
+        f"-agent.server-address={scheme}ann:sesame@{host}",
+        flag(job(target.address, f"{scheme}b:sesame@{host}")),
+    )
+    wait_until(lambda: "HTTP 401" in agent.log() and "no user" in agent.log(), "both are logged")
+    assert server.requests[0].headers["authorization"].split() == [
+        "Basic",
+        base64.b64encode(b"ann:sesame").decode(),
+    ]
+    pages = [agent.client().get(path).ok().body for path in ("/api/v1/status/config", "/targets")]
+    assert all(host.encode() in page and b"sesame" not in page for page in pages)
+    assert "sesame" not in agent.log()
 
 
 def test_a_full_buffer_drops_its_oldest(start_kiln, start_target):

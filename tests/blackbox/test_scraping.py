@@ -89,6 +89,34 @@ def test_what_is_in_use_is_kept_and_a_failed_scrape_loses_nothing(start_kiln, st
     assert list(timeline.values()) == [24, 40]
 
 
+def test_a_scrape_that_runs_out_of_memory_loses_nothing(start_kiln, start_target):
+    """The second answer fits in memory once, to be read, but not twice, to be written again."""
+    comment = b"\x32\x80\x80\xc0\x01" + bytes(3 << 20)  # A string that nothing refers to.
+    large = gzip.compress(heap([("main", 110)]) + comment)
+    target = start_target(in_turn(heap([("main", 100)]), large, heap([("main", 111)])))
+    kiln = start_kiln("-memory-limit=64MiB", flag(job(target.address)))
+    wait_until(lambda: "leaves for collecting" in kiln.log(), "the large one fails")
+    wait_for_all(kiln, [target], 3)
+    assert kiln.client().stacks(lately(ALLOC_OBJECTS)) == {"main": 11}
+
+
+@pytest.mark.parametrize(
+    ("params", "cpu", "memory"),
+    [
+        ({"wait_seconds": "5"}, "?wait_seconds=5&seconds=1", "?wait_seconds=5"),
+        ({"seconds": "5"}, "?seconds=5", ""),
+    ],
+)
+def test_no_parameter_stops_the_subtraction(start_kiln, start_target, params, cpu, memory):
+    allocs = in_turn(heap([("main", 100)]), heap([("main", 103)]))
+    target = start_target(lambda path: allocs(path) if "allocs" in path else (503, []))
+    kiln = start_kiln(flag(job(target.address, kinds=KINDS[:2], params=params)))
+    wait_for_all(kiln, [target], 6)
+    paths = {path.removeprefix("/debug/pprof/") for path, _ in target.requests}
+    assert paths == {f"profile{cpu}", f"allocs{memory}"}
+    assert kiln.client().stacks(lately(ALLOC_OBJECTS)) == {"main": 3}
+
+
 def test_a_file_sets_paths_parameters_and_labels(start_kiln, start_target, tmp_path):
     target = start_target(lambda _: pprof.cpu({"main;work": 7}, 0))
     (tmp_path / "kiln.yaml").write_text(f"""
@@ -142,7 +170,7 @@ def test_slow_huge_and_dead_targets_do_not_hurt_a_good_one(start_kiln, start_tar
         "HTTP 500 <b>broken": start_target(lambda _: (500, [b"<b>broken\xff"])).address,
         "HTTP 302": start_target(lambda _: (302, [])).address,
         "connect": f"127.0.0.1:{free_port()}",
-        "must be host:port": "user@127.0.0.1:1",
+        "must be host:port": "@127.0.0.1:1",
         "must be http or https": "ftp://127.0.0.1:1",
     }
     # Together they would hold all the memory that answers have, and never give it back.

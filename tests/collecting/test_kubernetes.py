@@ -223,3 +223,21 @@ def test_a_refusal_is_shown_and_targets_outlast_the_server(start_kiln, kube, spa
     kube.start()
     add_plain(space, target, "next")
     wait_for_pods(kiln, "web", "next")
+
+
+def test_a_fault_of_the_token_file_is_shown_until_it_is_mended(
+    start_kiln, kube, space, target, tmp_path
+):
+    add_plain(space, target, "web")
+    token = tmp_path / "token"
+    token.write_text(kube.token)
+    kiln = start_kiln(flag(space.job(authorization={"credentials_file": str(token)})))
+    wait_for_pods(kiln, "web")
+
+    def faults():
+        return json.dumps(jobs_of(kiln)["pods"]["discoveryErrors"])
+
+    token.write_text("")
+    wait_until(lambda: "token is empty" in faults(), "the next watch fails")
+    token.write_text(kube.token)
+    wait_until(lambda: faults() == "[]", "the fault is gone")
