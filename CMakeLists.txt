@@ -10,5 +10,5 @@ include(Targets)
 kiln_add_folders(common/* distributor ingester store-gateway compactor querier agent cmd bench
                  deploy/package)
 if(BUILD_TESTING)
-    kiln_add_folders(tests/unit/*)
+    kiln_add_folders(tests/unit/* tests/fuzz)
 endif()

@@ -1,5 +1,6 @@
 # Language level, warnings and sanitizers, for every target.
 option(KILN_WERROR "Treat warnings as errors" OFF)
+option(KILN_FUZZ "Instrument for libFuzzer and for line coverage; needs clang" OFF)
 set(KILN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -23,4 +24,8 @@ endif()
 if(KILN_SANITIZE)
     add_compile_options(-fsanitize=${KILN_SANITIZE} -fno-sanitize-recover=all)
     add_link_options(-fsanitize=${KILN_SANITIZE})
+endif()
+if(KILN_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link -fprofile-instr-generate -fcoverage-mapping)
+    add_link_options(-fsanitize=fuzzer-no-link -fprofile-instr-generate)
 endif()

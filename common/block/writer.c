@@ -29,6 +29,7 @@ struct block_writer {
     uint64_t size;
     struct page_lead lead; // Of the last page.
     bool is_merged;        // Only then does it last long enough for rollups and name trees to pay.
+    size_t name_tree_least_nodes;
     VECTOR(struct footer_entry) partitions;
     struct writer waiting_series; // The unpacked pages of the last partitions, each one sized.
     size_t placed_count;          // Of the partitions whose series have been written.
@@ -135,7 +136,7 @@ static bool write_dictionary(struct partition_writer *writer, struct partition *
         return false;
     if (names_are_stored(&dictionary, writer->stack_ids))
         entry->names = writer->block->lead;
-    if (!writer->block->is_merged || entry->node_count < NAME_TREE_LEAST_NODES)
+    if (!writer->block->is_merged || entry->node_count < writer->block->name_tree_least_nodes)
         return true;
     writer->slots = ARENA_ZEROED(writer->arena, uint32_t, dictionary.node_count, err);
     return writer->slots != NULL;
@@ -300,11 +301,17 @@ bool block_writer_create(struct bucket *bucket, const char *tenant, const struct
     writer->arena = arena;
     writer->waiting_series = writer_init(arena, err);
     writer->is_merged = block->generation > 0;
+    writer->name_tree_least_nodes = NAME_TREE_LEAST_NODES;
     *out = writer;
     return page_packer_create(arena, &writer->packer, err) &&
            arena_defer(arena, close_output, writer, err) &&
            bucket_begin(bucket, block_key(tenant, block->name).text, deadline, &writer->output,
                         err);
+}
+
+void block_writer_name_all_trees(struct block_writer *writer)
+{
+    writer->name_tree_least_nodes = 0;
 }
 
 bool block_writer_add(struct block_writer *writer, struct partition *source, const uint32_t *rows,

@@ -14,6 +14,9 @@ MUST_USE bool block_writer_create(struct bucket *bucket, const char *tenant,
                                   struct arena *arena, struct block_writer **out,
                                   struct error *err);
 
+// Gives even a small partition of a merged block a name tree, so that a test needs no large one.
+void block_writer_name_all_trees(struct block_writer *writer);
+
 // Adds distinct rows of `source`, with just the series and symbols that they need. They become
 // several partitions if portions_cut says so.
 MUST_USE bool block_writer_add(struct block_writer *writer, struct partition *source,

@@ -1,6 +1,6 @@
 #include "common/rpc/codec.h"
 
-#include "tests/unit/rpc/sample.pb-c.h"
+#include "tests/unit/sample/sample.pb-c.h"
 #include "tests/unit/support/test.h"
 
 #define EVERYTHING                                                                                 \

@@ -2,7 +2,7 @@
 
 #include "common/gzip/gzip.h"
 #include "tests/unit/http/client.h"
-#include "tests/unit/rpc/sample.pb-c.h"
+#include "tests/unit/sample/sample.pb-c.h"
 #include "tests/unit/support/test.h"
 
 #define PATH "/test.Service/Echo"

@@ -1,5 +1,5 @@
 pkg_check_modules(cmocka REQUIRED QUIET IMPORTED_TARGET cmocka)
-add_library(kiln_test_runner STATIC test.c fake_clock.c scratch.c)
+add_library(kiln_test_runner STATIC main.c test.c fake_clock.c scratch.c)
 target_link_libraries(kiln_test_runner PUBLIC kiln_base PkgConfig::cmocka)
 
 # The test form of each seam: fake_<seam>.c becomes kiln_fake_<seam>.

@@ -64,7 +64,7 @@ void test_expect_error(bool succeeded, const struct error *err, enum error_code 
                   err->message, error_code_name(code), message_part);
 }
 
-int main(int argc, char **argv)
+int test_run_all(int argc, char **argv)
 {
     log_set_level(LOG_ERROR);
     if (argc > 1)

@@ -37,6 +37,7 @@ uint64_t test_seed(void);
 uint64_t test_random(uint64_t *state, uint64_t limit);
 
 void test_register(const char *name, void (*run)(void **state));
+int test_run_all(int argc, char **argv);
 _Noreturn PRINTF(3, 4) void test_fail(const char *file, int line, const char *format, ...);
 void test_expect_equal(int64_t actual, int64_t expected, const char *what, const char *file,
                        int line);
