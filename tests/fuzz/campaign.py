@@ -117,11 +117,13 @@ class Target:
         raw, merged = (self.folder / f"{self.name}.{kind}" for kind in ("profraw", "profdata"))
         self.start("-runs=0", *self.corpora(), profile=str(raw)).wait()
         subprocess.run([llvm("profdata"), "merge", "-sparse", raw, "-o", merged], check=True)
-        export = [llvm("cov"), "export", "-summary-only", f"-instr-profile={merged}", self.program]
+        export = [llvm("cov"), "export", "-summary-only", f"-instr-profile={merged}"]
         wanted = {str(path.relative_to(ROOT)) for path in self.sources()}
         return {
             name: (file["summary"]["lines"]["covered"], file["summary"]["lines"]["count"])
-            for file in json.loads(subprocess.check_output(export))["data"][0]["files"]
+            for file in json.loads(subprocess.check_output([*export, self.program]))["data"][0][
+                "files"
+            ]
             for name in wanted
             if ("/" + file["filename"]).endswith("/" + name)
         }
