@@ -154,6 +154,9 @@ bool service_labels(struct process_origin origin, const char *host_root, struct 
         !name_service(&names, origin.executable.size ? origin.executable : BYTES("unknown"), arena,
                       &service, err))
         return false;
+    // Under the name of its own profiles, kiln's time would count twice.
+    if (bytes_equal(service, BYTES("kiln")))
+        service = BYTES("kiln-ebpf");
     *is_final = !names.container_id.size || !names.is_in_pod || names.pod.size;
     const struct label all[] = {
         {BYTES(LABEL_SERVICE), service},       {BYTES("executable"), origin.executable},

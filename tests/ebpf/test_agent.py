@@ -27,6 +27,12 @@ def test_only_the_listed_processes_are_sampled(tmp_path, work, run, watch):
     assert store.api.metrics()["kiln_ebpf_processes"] == 2
 
 
+def test_kiln_is_not_added_to_its_own_profiles(cgroup, tmp_path, work, run, watch):
+    store = watch(run(*inside(cgroup, shutil.copy(work, tmp_path / "kiln"))))
+    store.steady_stacks(0.1)
+    assert [series["service_name"] for series in store.series()] == ["kiln-ebpf"]
+
+
 def test_a_cgroups_processes_become_services(cgroup, tmp_path, work, run, watch):
     in_pod, in_docker, nameless = "a1" * 32, "b2" * 32, "c3" * 32
     logs = tmp_path / "host/var/log/containers"
