@@ -42,6 +42,10 @@ static bool add_go_function(const struct go_table *table, const struct image *im
     if (!image_copy(image, offset, buffer, size, err))
         return false;
     struct reader sizes = reader_init((struct bytes){buffer, size});
+    // Above `runtime.mstart` lies no return address. The signal handler has the flag too, but a
+    // frame, which leads on to what it interrupted.
+    uint8_t frameless =
+        record.rest[table->flags_at] & GO_FLAG_TOP_FRAME ? RULE_OUTERMOST : RULE_GO_NO_FRAME;
     uint64_t done = 0;
     uint64_t frame_size = UINT64_MAX;
     int64_t change;
@@ -49,7 +53,7 @@ static bool add_go_function(const struct go_table *table, const struct image *im
                           reader_uvarint(&sizes, &length) && length <= function->size - done;
          done += length) {
         frame_size += (uint64_t)change;
-        struct unwind_row row = {.rule = frame_size ? RULE_FRAME_POINTER : RULE_GO_NO_FRAME};
+        struct unwind_row row = {.rule = frame_size ? RULE_FRAME_POINTER : frameless};
         if (!unwind_rows_add(rows, function->start + done, row, arena, err))
             return false;
     }

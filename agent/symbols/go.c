@@ -85,6 +85,7 @@ bool go_table_read(const struct elf_file *file, struct arena *arena, struct go_t
     if (header.function_count > MAX_SYMBOLS)
         return error_set(err, CODE_INVALID_ARGUMENT, "Go's line table has over %zu functions",
                          MAX_SYMBOLS);
+    table.flags_at = header.magic == MAGIC_1_18 ? 17 : 21;
     table.names_offset = offset + header.names;
     table.values_offset = offset + header.values;
     table.records_offset = offset + header.functions;

@@ -14,6 +14,7 @@ struct go_table {
     uint64_t values_offset;
     uint64_t records_offset;
     uint64_t end_offset;
+    size_t flags_at; // In a record's `rest`.
 };
 
 // How a function's record starts.
@@ -23,7 +24,10 @@ struct go_record {
     uint32_t argument_size;
     uint32_t defer_return;
     uint32_t frame_sizes; // After `values_offset`; 0 if there are none.
+    uint8_t rest[24];
 };
+
+#define GO_FLAG_TOP_FRAME 1 // Nothing has called the function.
 
 // A file that has no such table gives one without functions. Bad input is CODE_INVALID_ARGUMENT.
 MUST_USE bool go_table_read(const struct elf_file *file, struct arena *arena, struct go_table *out,

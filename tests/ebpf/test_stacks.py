@@ -14,6 +14,7 @@ import pytest
 
 from harness import watched
 from harness.client import now_ms
+from harness.etcd import Etcd
 from harness.server import wait_until
 
 OFF_CPU = "offcpu:offcpu:nanoseconds::"
@@ -198,6 +199,21 @@ def test_stripped_go_from_the_systems_linker_has_names(mode, tmp_path, program, 
     options = f"-buildmode={mode}", "-ldflags=-s -w -linkmode=external"
     stacks = watch(run(watched.build_go(tmp_path / "work", *options))).steady_stacks(0.3)
     assert share(stacks, r";main\.main;main\.work;main\.(heavy|medium|light)") > 90, stacks
+
+
+def test_the_stacks_of_gos_own_threads_end_where_they_start(tmp_path, program, watch):
+    """Debian's etcd is of an older Go, which leaves anything in a new thread's frame pointer."""
+    with Etcd(program("etcd"), tmp_path / "etcd") as etcd:
+        store = watch(etcd, "-agent.ebpf.off-cpu")
+        store.steady_stacks(0.1, OFF_CPU)
+        since = now_ms()
+
+        def roots():
+            stacks = store.stacks("{}", OFF_CPU, since)
+            return {stack.partition(";")[0] for stack in stacks if ";runtime.sysmon;" in stack}
+
+        wait_until(roots, "the monitor has slept")
+        assert roots() == {"runtime.mstart"}
 
 
 def test_time_off_the_cpu_falls_on_the_stack_that_slept(work, run, watch):

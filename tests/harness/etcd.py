@@ -29,6 +29,11 @@ class Etcd:
     def __exit__(self, *exception: object) -> None:
         self.kill()
 
+    @property
+    def pid(self) -> int:
+        assert self._process
+        return self._process.pid
+
     def launch(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         command = [
