@@ -1,6 +1,9 @@
 #include "cmd/memory.h"
 
 #include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 // Code, stacks and the libraries' own tables.
 #define PROGRAM_BYTES (24 * MIB)
@@ -8,12 +11,16 @@
 // Of the rest. What is left is for writing a block, and for the allocator's slack.
 #define SHARED_PERCENT 90
 
+// Past this much of the limit, what the allocator holds in reserve goes back to the kernel.
+#define TRIM_PERCENT 60
+
 #define WRITERS (TARGET_DISTRIBUTOR | TARGET_INGESTER)
 #define READERS (TARGET_INGESTER | TARGET_QUERIER | TARGET_STORE_GATEWAY)
 
 void memory_init(struct memory *memory, size_t limit_bytes, unsigned targets)
 {
     *memory = (struct memory){
+        .limit_bytes = limit_bytes,
         .uploads = {.name = "uploads"},
         .headers = {.name = "request headers"},
         .heads = {.name = "recent profiles"},
@@ -54,4 +61,24 @@ void memory_init(struct memory *memory, size_t limit_bytes, unsigned targets)
     int kept_bytes = (int)MIN(percent, 8 * MIB);
     mallopt(M_MMAP_THRESHOLD, kept_bytes);
     mallopt(M_TRIM_THRESHOLD, 2 * kept_bytes);
+}
+
+// SIZE_MAX if the kernel does not say.
+static size_t resident_bytes(void)
+{
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (!file)
+        return SIZE_MAX;
+    char line[128];
+    const char *second = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    fclose(file);
+    return second ? strtoul(second, NULL, 10) * (size_t)getpagesize() : SIZE_MAX;
+}
+
+// glibc gives each thread a heap of its own, which shrinks only from its end. So every heap stays
+// near its own peak, though the threads that draw on one share peak at different times.
+void memory_trim(const struct memory *memory)
+{
+    if (resident_bytes() > memory->limit_bytes / 100 * TRIM_PERCENT)
+        malloc_trim(0);
 }

@@ -4,6 +4,7 @@
 #include "common/base/budget.h"
 
 struct memory {
+    size_t limit_bytes;
     struct budget uploads; // Write requests under way.
     struct budget headers; // Of all requests under way.
     struct budget heads;
@@ -19,3 +20,6 @@ struct memory {
 // A process that runs only some of the `targets` gives them the others' shares too.
 // Also sets the allocator up to keep little that is not in use.
 void memory_init(struct memory *memory, size_t limit_bytes, unsigned targets);
+
+// Near the limit, gives freed memory back to the kernel. Call it a few times a second.
+void memory_trim(const struct memory *memory);

@@ -142,16 +142,17 @@ static bool connect_to_cluster(struct server *server, struct error *err)
 
 static bool add_ingester(struct server *server, struct error *err)
 {
-    const struct ingester_options options = {.max_head_age_ns =
-                                                 server->config->max_block_duration_ns,
-                                             .wal = server->disk.wal,
-                                             .spool = server->disk.spool,
-                                             .bucket = server->storage.bucket,
-                                             .cache = server->cache,
-                                             .budget = &server->memory.heads,
-                                             .tasks = server->tasks,
-                                             .clock = server->clock,
-                                             .metrics = server->metrics};
+    const struct ingester_options options = {
+        .multitenancy_enabled = config_has_tenants(server->config),
+        .max_head_age_ns = server->config->max_block_duration_ns,
+        .wal = server->disk.wal,
+        .spool = server->disk.spool,
+        .bucket = server->storage.bucket,
+        .cache = server->cache,
+        .budget = &server->memory.heads,
+        .tasks = server->tasks,
+        .clock = server->clock,
+        .metrics = server->metrics};
     if (!ingester_create(&options, &server->ingester, err))
         return false;
     server->status.ingester = server->ingester;
@@ -355,6 +356,7 @@ bool server_start(const struct config *config, const char *version, struct serve
 
 void server_tick(struct server *server)
 {
+    memory_trim(&server->memory);
     security_poll(&server->security);
     runtime_config_poll(&server->runtime);
     metric_set(metrics_get(server->metrics, &reload_successful, (const char *[]){"overrides"}),

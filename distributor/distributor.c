@@ -8,6 +8,7 @@ bool distributor_create(const struct distributor_options *options, struct distri
         return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the distributor");
     *distributor = (struct distributor){
         .options = *options,
+        .allotments = allotments_init(options->budget, options->multitenancy_enabled),
         .rate_limiter = rate_limiter_init(),
         .replicator = {options->transport, options->budget, options->clock,
                        .metrics = options->metrics},

@@ -30,6 +30,14 @@ static size_t body_limit(const void *context, const struct http_request *request
     return MIN(limit_or_none(limits->ingestion_body_limit_bytes), PTRDIFF_MAX);
 }
 
+static bool allot(void *context, const struct http_request *request, struct arena *holder,
+                  struct budget **out, struct error *err)
+{
+    struct distributor *distributor = context;
+    return allotments_get(&distributor->allotments, tenant_of(distributor, request, holder), holder,
+                          out, err);
+}
+
 bool gate_serve(struct distributor *distributor, struct http_server *server,
                 struct http_route route, struct error *err)
 {
@@ -37,6 +45,7 @@ bool gate_serve(struct distributor *distributor, struct http_server *server,
     route.access = ACCESS_WRITE;
     route.task_class = TASK_WRITE;
     route.budget = distributor->options.budget;
+    route.allot = allot;
     route.body_limit = body_limit;
     route.body_limit_flag = BODY_LIMIT_FLAG;
     route.context = distributor;

@@ -1,11 +1,13 @@
 // distributor/routes.h: the distributor as its own routes see it.
 #pragma once
+#include "common/limits/allotments.h"
 #include "distributor/gate.h"
 #include "distributor/rate_limiter.h"
 #include "distributor/replicator.h"
 
 struct distributor {
     struct distributor_options options;
+    struct allotments allotments;
     struct rate_limiter rate_limiter;
     struct replicator replicator;
 };

@@ -1,2 +1,2 @@
-kiln_library(ingester USES base block bucket cache membership metrics model ring rpc source symbols tasks transport
+kiln_library(ingester USES base block bucket cache limits membership metrics model ring rpc source symbols tasks transport
              PACKAGES rocksdb)

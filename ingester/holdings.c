@@ -24,7 +24,7 @@ bool holding_create_head(struct ingester *ingester, uint64_t generation, struct 
     const struct ingester_options *options = &ingester->options;
     if (!holding_create(ingester, generation, out, err))
         return false;
-    if (head_create(generation, clock_random(options->clock), options->wal, options->budget,
+    if (head_create(generation, clock_random(options->clock), options->wal, &ingester->allotments,
                     &(*out)->head, err))
         return true;
     holding_destroy(*out);

@@ -83,6 +83,7 @@ bool ingester_create(const struct ingester_options *options, struct ingester **o
         return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the ingester");
     *ingester = (struct ingester){
         .options = *options,
+        .allotments = allotments_init(options->budget, options->multitenancy_enabled),
         .endpoint = {serve},
         .holder = {&ingester_holder_ops, options->tasks},
         .run_id = clock_random(options->clock),

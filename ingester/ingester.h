@@ -11,6 +11,7 @@ struct ingester;
 
 // All that it points to must outlive the ingester.
 struct ingester_options {
+    bool multitenancy_enabled;
     int64_t max_head_age_ns;
     struct wal *wal;
     struct bucket *spool; // On local disk: blocks that wait for their upload.

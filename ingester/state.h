@@ -61,6 +61,7 @@ struct chore {
 
 struct ingester {
     struct ingester_options options;
+    struct allotments allotments; // Of the heads' budget.
     struct endpoint endpoint;
     struct holder holder;
     struct hash128 run_id;

@@ -10,6 +10,7 @@ struct budget {
     size_t limit_bytes;
     atomic_size_t used_bytes;
     struct budget *shared; // If not NULL, it is charged too.
+    bool is_part;          // See budget_part.
 };
 
 // A budget for all the arenas of one request. It lets the request have the whole of `shared`, and
@@ -19,6 +20,20 @@ static inline struct budget budget_within(struct budget *shared)
     return (struct budget){.name = shared ? shared->name : "a request",
                            .limit_bytes = shared ? shared->limit_bytes : SIZE_MAX,
                            .shared = shared};
+}
+
+// A part may hold this many times what its share has free.
+#define BUDGET_PART_RATIO 4
+
+// A budget for all that one tenant has of `share`. One part can grow to 4/5 of the share, two to
+// 4/9 each, and so on: however many are greedy, room is left for those that hold little.
+static inline struct budget budget_part(struct budget *share)
+{
+    return (struct budget){.name = share->name,
+                           .limit_bytes =
+                               share->limit_bytes / (BUDGET_PART_RATIO + 1) * BUDGET_PART_RATIO,
+                           .shared = share,
+                           .is_part = true};
 }
 
 // Takes `size` more bytes for a user that already holds `held`. Fails with

@@ -151,8 +151,8 @@ static void find_body_limit(struct exchange *exchange)
     exchange->body_limit = route->body_limit ? route->body_limit(route->context, &exchange->request)
                                              : route->max_body_bytes;
     exchange->body_limit_flag = route->body_limit_flag;
-    if (route->budget && route->budget->limit_bytes < exchange->body_limit) {
-        exchange->body_limit = route->budget->limit_bytes;
+    if (exchange->budget.limit_bytes < exchange->body_limit) {
+        exchange->body_limit = exchange->budget.limit_bytes;
         exchange->body_limit_flag = "-memory-limit";
     }
 }
@@ -195,6 +195,22 @@ static bool pass_guard(struct exchange *exchange)
     return false;
 }
 
+// After the guard, which decides whose request it is.
+static bool allot(struct exchange *exchange)
+{
+    const struct http_route *route = exchange->route;
+    struct budget *budget = route->budget;
+    struct error err;
+    if (route->allot &&
+        !route->allot(route->context, &exchange->request, &exchange->head_arena, &budget, &err)) {
+        exchange_refuse(exchange, 0, &err);
+        return false;
+    }
+    exchange->budget = budget_within(budget);
+    exchange->arena = arena_init(&exchange->budget);
+    return true;
+}
+
 bool exchange_end_head(struct exchange *exchange)
 {
     if (!exchange_admit_head(exchange, 0))
@@ -206,9 +222,7 @@ bool exchange_end_head(struct exchange *exchange)
         routes_refuse(exchange->server, request);
         return false;
     }
-    exchange->budget = budget_within(exchange->route->budget);
-    exchange->arena = arena_init(&exchange->budget);
-    if (!pass_guard(exchange))
+    if (!pass_guard(exchange) || !allot(exchange))
         return false;
     find_body_limit(exchange);
 

@@ -51,6 +51,10 @@ struct http_route {
     enum http_access access;
     enum task_class task_class;
     struct budget *budget;
+    // If not NULL, it gives the part of `budget` that is the request's to use, from its headers.
+    // That must last until `holder` is released. It must not block.
+    bool (*allot)(void *context, const struct http_request *request, struct arena *holder,
+                  struct budget **out, struct error *err);
     size_t max_body_bytes;
     // If not NULL, it gives that limit instead, from a request's headers. It must not block.
     size_t (*body_limit)(const void *context, const struct http_request *request);

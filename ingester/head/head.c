@@ -12,6 +12,7 @@ typedef VECTOR(struct service_head *) service_list;
 
 struct head {
     struct head_context context;
+    struct allotments *allotments;
 
     pthread_mutex_t mutex; // Never held along with a service's.
     struct arena arena;
@@ -19,14 +20,16 @@ struct head {
     struct hash_index index;
 };
 
-bool head_create(uint64_t generation, struct hash128 random, struct wal *wal, struct budget *budget,
-                 struct head **out, struct error *err)
+bool head_create(uint64_t generation, struct hash128 random, struct wal *wal,
+                 struct allotments *allotments, struct head **out, struct error *err)
 {
     struct head *head = malloc(sizeof *head);
     if (!head)
         return error_set(err, CODE_UNAVAILABLE, "no memory for a head");
-    *head = (struct head){.context = {.generation = generation, .wal = wal, .budget = budget},
-                          .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *head = (struct head){
+        .context = {.generation = generation, .wal = wal, .budget = allotments->share},
+        .allotments = allotments,
+        .mutex = PTHREAD_MUTEX_INITIALIZER};
     snprintf(head->context.name, sizeof head->context.name, "head-%" PRIu64 "-%016" PRIx64,
              generation, random.low);
     *out = head;
@@ -86,7 +89,9 @@ static bool find_service(struct head *head, const char *tenant, struct bytes nam
         if (bytes_equal((*out)->name, name) && strcmp((*out)->tenant, tenant) == 0)
             return true;
     }
-    if (!add_service_locked(head, bytes_of(tenant), name, head->context.budget, out, err))
+    struct budget *budget;
+    if (!allotments_get(head->allotments, tenant, &head->arena, &budget, err) ||
+        !add_service_locked(head, bytes_of(tenant), name, budget, out, err))
         return false;
     // One that fails from here on stays out of the index, and so stays empty.
     struct service_head *service = *out;

@@ -5,6 +5,7 @@
 //
 //     head_append (any worker) ─► head_take_batch (the one committer) ─► sync ─► head_publish
 #pragma once
+#include "common/limits/allotments.h"
 #include "common/source/holder.h"
 #include "ingester/wal/wal.h"
 
@@ -35,7 +36,7 @@ typedef VECTOR(struct wal_entry) wal_entries;
 
 // `random` makes the head's name differ from that of any other, before or after a restart.
 MUST_USE bool head_create(uint64_t generation, struct hash128 random, struct wal *wal,
-                          struct budget *budget, struct head **out, struct error *err);
+                          struct allotments *allotments, struct head **out, struct error *err);
 
 // Fills a new head from its generation of the log. It can then be read and cut, but not appended
 // to. The budget is overdrawn rather than anything left out.

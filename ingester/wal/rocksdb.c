@@ -1,5 +1,5 @@
 // A generation is a column family, "head-<number>". It is written once and dropped whole, so
-// nothing is ever compacted.
+// it is never compacted.
 //
 // After a failed write RocksDB refuses all others until it is opened again, so the next change
 // reopens it. While even that fails, as on a full disk, it stays open for reading.
@@ -32,6 +32,7 @@ struct rocks {
     const char
         *discarded; // Where a log that is given up goes first, so that no half of it is left.
     rocksdb_options_t *options;
+    rocksdb_options_t *default_options; // For the default family.
     rocksdb_writeoptions_t *synced;
     rocksdb_readoptions_t *reading;
 
@@ -91,7 +92,7 @@ static bool open_families(struct rocks *rocks, const char *const *names, size_t 
     if (!options || !handles || !VECTOR_RESERVE(&rocks->arena, &rocks->families, count, err))
         return false;
     for (size_t i = 0; i < count; i++)
-        options[i] = rocks->options;
+        options[i] = strcmp(names[i], "default") == 0 ? rocks->default_options : rocks->options;
     char *message = NULL;
     rocks->db = writable
                     ? rocksdb_open_column_families(rocks->options, rocks->directory, (int)count,
@@ -372,6 +373,7 @@ static void rocks_destroy(struct wal *wal)
     close_database(rocks);
     rocksdb_readoptions_destroy(rocks->reading);
     rocksdb_writeoptions_destroy(rocks->synced);
+    rocksdb_options_destroy(rocks->default_options);
     rocksdb_options_destroy(rocks->options);
     arena_release(&rocks->arena);
     free(rocks);
@@ -430,6 +432,9 @@ bool rocksdb_wal_create(const char *directory, size_t memory_bytes, struct wal *
                             .reading = rocksdb_readoptions_create(),
                             .changing = PTHREAD_MUTEX_INITIALIZER,
                             .handles = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+    // Each roll leaves the default family a file, which stays open until it is compacted away.
+    rocks->default_options = rocksdb_options_create_copy(rocks->options);
+    rocksdb_options_set_disable_auto_compactions(rocks->default_options, false);
     rocksdb_writeoptions_set_sync(rocks->synced, true);
     rocks->directory = arena_string(&rocks->arena, bytes_of(directory), err);
     rocks->discarded = arena_printf(&rocks->arena, err, "%s.discarded", directory);

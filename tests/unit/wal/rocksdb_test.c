@@ -69,6 +69,32 @@ TEST(generations_outlast_a_restart_until_they_are_dropped)
     wal_destroy(wal);
 }
 
+static size_t count_tables(const char *directory, struct arena *arena)
+{
+    glob_t found = {0};
+    glob(arena_printf(arena, &(struct error){0}, "%s/*.sst", directory), 0, NULL, &found);
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+TEST(dropped_generations_do_not_leave_a_file_each)
+{
+    struct error err;
+    CLEANUP(arena_release) struct arena arena = arena_init(NULL);
+    const char *directory = scratch_directory(&arena);
+    for (uint64_t generation = 1; generation <= 10; generation++) {
+        struct wal *wal = open_wal(directory); // So that no two rolls share a file.
+        EXPECT_OK(put(wal, generation, "a", BYTES("1"), &err));
+        EXPECT_OK(wal->ops->drop(wal, generation, &err));
+        wal_destroy(wal);
+    }
+    struct wal *wal = open_wal(directory);
+    for (int waits = 0; count_tables(directory, &arena) > 4; waits++)
+        EXPECT(waits < 2000 && usleep(10000) == 0);
+    wal_destroy(wal);
+}
+
 static void limit_file_size(rlim_t size)
 {
     struct rlimit limit;
