@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import watched
 from harness.client import CPU, Query, now_ms
-from harness.server import Server
+from harness.server import Server, wait_until
 from measure import Figures, Mark, Options, cpu_ns, peak_mib, report
 
 INTERVAL_S = 15
@@ -62,6 +62,7 @@ def measure(folder: Path, programs: list[watched.Watched]) -> Figures:
 
             # The first round reads the symbols.
             time.sleep(INTERVAL_S + 3)
+            wait_until(lambda: "kiln_ebpf_processes" in agent.client().metrics(), "it has ended")
             before = read()
             time.sleep(ROUNDS * INTERVAL_S)
             own, kernel, work, samples = (b - a for a, b in zip(before, read(), strict=True))
