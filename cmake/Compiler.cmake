@@ -18,6 +18,11 @@ add_compile_options(
     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
     -fstack-protector-strong -fno-omit-frame-pointer
     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# Under LTO, objects hold machine code too, so that each test does not optimise its libraries anew.
+if(CMAKE_INTERPROCEDURAL_OPTIMIZATION AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+    add_compile_options(-ffat-lto-objects)
+    set(KILN_SKIP_LTO -fno-lto)
+endif()
 if(KILN_WERROR)
     add_compile_options(-Werror)
 endif()

@@ -1,5 +1,6 @@
 """A real kiln process on a free loopback port."""
 
+import itertools
 import os
 import random
 import re
@@ -20,7 +21,10 @@ BINARY = Path(os.environ.get("KILN_BINARY") or ROOT / "build" / "kiln").resolve(
 
 _LISTENING = re.compile(r"listening on (https?://127\.0\.0\.1:\d+)")
 _TIMEOUT_S = 60
-_ports = iter(random.sample(range(10_000, 20_000), 10_000))
+# Each of pytest-xdist's workers has ports of its own.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = range(10_000 + _WORKER, 20_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+_ports = itertools.cycle(random.sample(_PORTS, len(_PORTS)))
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:
