@@ -39,10 +39,17 @@ MUST_USE bool chunk_add_row(struct chunk *chunk, const struct samples *samples, 
 // Writes one of the pages.
 void chunk_encode(const struct chunk *chunk, size_t page, struct writer *writer);
 
-// Reads one of the pages, CHUNK_STACKS first. Bad input is CODE_DATA_LOSS.
-MUST_USE bool chunk_decode(struct reader *reader, size_t page, uint32_t row_count,
-                           uint32_t node_count, struct arena *arena, struct chunk *chunk,
-                           struct error *err);
+struct chunk_reading {
+    const struct reader *pages; // Unpacked. One that is not wanted has no `data`.
+    size_t page_count;
+    bool *rows; // Whether each is wanted. Decoding adds those that their values rest on.
+    uint32_t row_count;
+    uint32_t node_count;
+};
+
+// The samples of the other rows are passed over, and left unset. Bad input is CODE_DATA_LOSS.
+MUST_USE bool chunk_decode(const struct chunk_reading *reading, struct arena *arena,
+                           struct chunk *chunk, struct error *err);
 
 // Shows one row, with the values of `types`.
 void chunk_row(const struct chunk *chunk, size_t row, uint64_t types, struct samples *out);

@@ -123,16 +123,30 @@ static bool read_steps(struct reader *column, uint32_t node_count, uint32_t *sta
     return done == count && stack < node_count && reader_bytes(column, at, &rest);
 }
 
+// A number ends with a byte whose top bit is clear, so a word holds at most eight ends.
+static bool skip_numbers(struct reader *column, size_t count)
+{
+    struct reader reader = *column;
+    uint64_t word;
+    while (count >= 8 && reader_u64(&reader, &word))
+        count -= (~word >> 7 & 0x0101010101010101) * 0x0101010101010101 >> 56;
+    for (uint8_t byte; count && reader_u8(&reader, &byte);)
+        count -= byte < 0x80;
+    *column = reader;
+    return !count;
+}
+
 // There is room for as many samples as `columns[SAMPLES]` has bytes.
-static bool decode_stacks(struct reader *columns, uint32_t row_count, uint32_t node_count,
+static bool decode_stacks(struct reader *columns, const struct chunk_reading *reading,
                           struct chunk *chunk)
 {
-    for (size_t row = 0; row < row_count; row++) {
+    for (size_t row = 0; row < reading->row_count; row++) {
         uint32_t count;
+        uint32_t *stacks = chunk->stacks.items + chunk->stacks.count;
         if (!reader_index(&columns[ROW_HEADS], reader_remaining(&columns[SAMPLES]) + 1, &count) ||
             !count ||
-            !read_steps(&columns[SAMPLES], node_count, chunk->stacks.items + chunk->stacks.count,
-                        count))
+            !(reading->rows[row] ? read_steps(&columns[SAMPLES], reading->node_count, stacks, count)
+                                 : skip_numbers(&columns[SAMPLES], count)))
             return false;
         chunk->stacks.count += count;
         chunk->row_ends.items[chunk->row_ends.count++] = (uint32_t)chunk->stacks.count;
@@ -159,47 +173,84 @@ static bool read_numbers(struct reader *column, int64_t *numbers, size_t count)
     return true;
 }
 
-static bool decode_values(struct reader *columns, size_t type, struct chunk *chunk)
+struct row_head {
+    uint32_t way;
+    int64_t factor;
+};
+
+static bool read_head(struct reader *column, struct row_head *out)
+{
+    return reader_index(column, WAY_COUNT, &out->way) && reader_natural(column, &out->factor);
+}
+
+static bool decode_row_values(struct reader *column, struct row_head head, size_t type, size_t row,
+                              struct chunk *chunk)
 {
     int64_t *values = chunk->values[type].items;
+    size_t start = chunk_row_start(chunk, row);
+    size_t end = chunk->row_ends.items[row];
+    if (!head.factor)
+        memset(values + start, 0, (end - start) * sizeof *values);
+    else if (!read_numbers(column, values + start, end - start))
+        return false;
+    bool ok = true;
+    for (size_t i = start; i < end; i++)
+        ok &= int64_mul(values[i], head.factor, &values[i]);
+    struct lookback back = lookback_init(chunk, type, row, head.way);
+    for (size_t i = start; back.at < back.end && i < end; i++)
+        ok &= int64_add(values[i], lookback_value(&back, i), &values[i]);
+    int64_t signs = 0;
+    for (size_t i = start; i < end; i++)
+        signs |= values[i];
+    return ok && signs >= 0;
+}
+
+static bool decode_values(struct reader *columns, const bool *rows, size_t type,
+                          struct chunk *chunk)
+{
     for (size_t row = 0; row < chunk->row_ends.count; row++) {
-        size_t start = chunk_row_start(chunk, row);
-        size_t end = chunk->row_ends.items[row];
-        uint32_t way;
-        int64_t factor;
-        if (!reader_index(&columns[ROW_HEADS], WAY_COUNT, &way) ||
-            !reader_natural(&columns[ROW_HEADS], &factor))
-            return false;
-        if (!factor)
-            memset(values + start, 0, (end - start) * sizeof *values);
-        else if (!read_numbers(&columns[SAMPLES], values + start, end - start))
-            return false;
-        bool ok = true;
-        for (size_t i = start; i < end; i++)
-            ok &= int64_mul(values[i], factor, &values[i]);
-        struct lookback back = lookback_init(chunk, type, row, way);
-        for (size_t i = start; back.at < back.end && i < end; i++)
-            ok &= int64_add(values[i], lookback_value(&back, i), &values[i]);
-        int64_t signs = 0;
-        for (size_t i = start; i < end; i++)
-            signs |= values[i];
-        if (!ok || signs < 0)
+        size_t count = chunk->row_ends.items[row] - chunk_row_start(chunk, row);
+        struct row_head head;
+        if (!read_head(&columns[ROW_HEADS], &head) ||
+            !(rows[row] ? decode_row_values(&columns[SAMPLES], head, type, row, chunk)
+                        : skip_numbers(&columns[SAMPLES], head.factor ? count : 0)))
             return false;
     }
     chunk->values[type].count = chunk->stacks.count;
     return true;
 }
 
-bool chunk_decode(struct reader *reader, size_t page, uint32_t row_count, uint32_t node_count,
-                  struct arena *arena, struct chunk *chunk, struct error *err)
+// Wants each row that a wanted one rests on. A page that is bad fails later, when it is decoded.
+static bool want_bases(const struct chunk_reading *reading, struct arena *arena, struct error *err)
 {
+    bool *rests = ARENA_ZEROED(arena, bool, reading->row_count, err);
+    if (!rests)
+        return false;
+    for (size_t page = CHUNK_FIRST_VALUES; page < reading->page_count; page++) {
+        struct reader content = reading->pages[page];
+        struct reader heads;
+        struct row_head head;
+        if (!reader_columns(&content, &heads, 1))
+            continue;
+        for (size_t row = 0; row < reading->row_count && read_head(&heads, &head); row++)
+            rests[row] |= head.way == WAY_CHANGED;
+    }
+    for (size_t row = reading->row_count; row-- > 1;)
+        reading->rows[row - 1] |= reading->rows[row] && rests[row];
+    return true;
+}
+
+static bool decode_page(const struct chunk_reading *reading, size_t page, struct arena *arena,
+                        struct chunk *chunk, struct error *err)
+{
+    struct reader content = reading->pages[page];
     struct reader columns[COLUMN_COUNT];
-    if (!reader_columns(reader, columns, COLUMN_COUNT) || node_count < 2)
+    if (!reader_columns(&content, columns, COLUMN_COUNT) || reading->node_count < 2)
         return error_set(err, CODE_DATA_LOSS, "a page of samples is cut short");
     if (page == CHUNK_STACKS)
-        return VECTOR_RESERVE(arena, &chunk->row_ends, row_count, err) &&
+        return VECTOR_RESERVE(arena, &chunk->row_ends, reading->row_count, err) &&
                VECTOR_RESERVE(arena, &chunk->stacks, reader_remaining(&columns[SAMPLES]), err) &&
-               (decode_stacks(columns, row_count, node_count, chunk) ||
+               (decode_stacks(columns, reading, chunk) ||
                 error_set(err, CODE_DATA_LOSS, "a sample has a bad stack"));
     if (page == CHUNK_SPANS) {
         if (!VECTOR_RESERVE(arena, &chunk->spans, chunk->stacks.count, err))
@@ -210,6 +261,15 @@ bool chunk_decode(struct reader *reader, size_t page, uint32_t row_count, uint32
     }
     size_t type = page - CHUNK_FIRST_VALUES;
     return VECTOR_RESERVE(arena, &chunk->values[type], chunk->stacks.count, err) &&
-           (decode_values(columns, type, chunk) ||
+           (decode_values(columns, reading->rows, type, chunk) ||
             error_set(err, CODE_DATA_LOSS, "a sample has a bad value"));
+}
+
+bool chunk_decode(const struct chunk_reading *reading, struct arena *arena, struct chunk *chunk,
+                  struct error *err)
+{
+    bool ok = want_bases(reading, arena, err);
+    for (size_t page = 0; ok && page < reading->page_count; page++)
+        ok = !reading->pages[page].data || decode_page(reading, page, arena, chunk, err);
+    return ok;
 }

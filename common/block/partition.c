@@ -170,15 +170,25 @@ static bool run_errand(const struct block_partition *self, const struct errand *
 {
     CLEANUP(arena_release) struct arena scratch = arena_init(self->partition.arena->budget);
     const struct chunk_ref *ref = errand->chunk;
-    struct chunk chunk = {0};
-    for (size_t page = 0; page < CHUNK_FIRST_VALUES + ref->type_count; page++) {
-        struct reader content;
+    struct reader contents[CHUNK_FIRST_VALUES + SERIES_MAX_TYPES];
+    struct chunk_reading wanted = {.pages = contents,
+                                   .page_count = CHUNK_FIRST_VALUES + ref->type_count,
+                                   .rows = ARENA_ZEROED(&scratch, bool, ref->row_count, err),
+                                   .row_count = ref->row_count,
+                                   .node_count = errand->stack_count};
+    if (!wanted.rows)
+        return false;
+    for (size_t i = errand->first_pick; i < errand->end_pick; i++)
+        wanted.rows[reading->picks[i].row - ref->first_row] = true;
+    for (size_t page = 0; page < wanted.page_count; page++) {
+        contents[page] = (struct reader){0};
         if (errand_needs(errand, page) &&
-            (!page_unpack(*(*pages)++, ref->pages[page].offset, &scratch, &content, err) ||
-             !chunk_decode(&content, page, ref->row_count, errand->stack_count, &scratch, &chunk,
-                           err)))
+            !page_unpack(*(*pages)++, ref->pages[page].offset, &scratch, &contents[page], err))
             return error_wrap_block(err, &self->file);
     }
+    struct chunk chunk = {0};
+    if (!chunk_decode(&wanted, &scratch, &chunk, err))
+        return error_wrap_block(err, &self->file);
     struct samples samples;
     for (size_t i = errand->first_pick; i < errand->end_pick; i++) {
         struct pick pick = reading->picks[i];
@@ -238,7 +248,7 @@ static bool add_rollup(void *context, size_t pick, const struct samples *samples
 {
     (void)pick;
     int64_t *sums = context;
-    for (size_t i = 0; i < samples->count; i++) {
+    for (size_t i = 0; sums && i < samples->count; i++) {
         if (!int64_add(sums[samples->stacks[i]], samples->values[0][i], &sums[samples->stacks[i]]))
             return error_set_overflow(err);
     }
@@ -256,7 +266,7 @@ static bool read_rollups(const struct block_partition *self, rollup_list rollups
                                                 [SUM_BY_SLOT] = self->rows->name_shape.slot_count};
     for (size_t i = 0; i < rollups.count; i++)
         errands[i] = (struct errand){.chunk = &rollups.items[i]->chunk,
-                                     .end_pick = sums ? 1 : 0,
+                                     .end_pick = 1,
                                      .types = type_bit(0),
                                      .stack_count = sum_counts[rollups.items[i]->key]};
     const struct sample_reading reading = {&(struct pick){0, type_bit(0)}, 1, false, add_rollup,
@@ -264,13 +274,13 @@ static bool read_rollups(const struct block_partition *self, rollup_list rollups
     return run_errands(self, errands, rollups.count, &reading, err);
 }
 
-static bool block_rollups(struct partition *partition, enum sum_key key, struct pick *picks,
-                          size_t *count, int64_t *sums, struct error *err)
+static bool block_rollups(struct partition *partition, enum sum_key key, pick_list *picks,
+                          pick_list *excess, int64_t *sums, struct error *err)
 {
     struct block_partition *self = as_block(partition);
     rollup_list chosen;
     return load_rows(self, err) &&
-           rollups_choose(self->rows, self->series, key, picks, count, partition->arena, &chosen,
+           rollups_choose(self->rows, self->series, key, picks, excess, partition->arena, &chosen,
                           err) &&
            read_rollups(self, chosen, sums, err);
 }

@@ -31,7 +31,7 @@ struct making {
     enum sum_key key;
     const uint32_t *slots;
     int64_t *sums; // By the key; all 0 between rollups.
-    VECTOR(struct pick) picks;
+    pick_list picks;
     VECTOR(uint32_t) stacks; // Those with a sum.
     VECTOR(int64_t) values;
     size_t sample_count;
@@ -182,6 +182,83 @@ static uint32_t *count_in(struct tally *tally, int64_t slice)
     return index >= 0 && index < MAX_SLICES ? &tally->counts[index] : NULL;
 }
 
+struct choosing {
+    const struct row_page *rows;
+    const struct series *series;
+    enum sum_key key;
+    struct bytes type_id;
+    struct tally picked;
+};
+
+static uint32_t *count_of_row(const struct choosing *choosing, struct tally *tally, size_t row)
+{
+    return count_in(tally, choosing->rows->rows.items[row].time_ns / SLICE_NS);
+}
+
+static bool may_serve(const struct choosing *choosing, const struct rollup *rollup)
+{
+    return rollup->key == choosing->key &&
+           bytes_equal(choosing->series[rollup->series].type_ids[rollup->type], choosing->type_id);
+}
+
+// Counts the unpicked rows of each slice whose rollup and those rows cost less than its picks.
+static bool find_gaps(struct choosing *choosing, struct tally *gaps)
+{
+    bool any = false;
+    for (size_t i = 0; i < choosing->rows->rollup_count; i++) {
+        const struct rollup *rollup = &choosing->rows->rollups[i];
+        const uint32_t *picked = count_in(&choosing->picked, rollup->first_slice);
+        if (rollup->slice_count == 1 && picked && *picked < rollup->row_count &&
+            rollup->row_count - *picked + (uint64_t)rollup->row_count / LEAST_SAVING < *picked &&
+            may_serve(choosing, rollup)) {
+            *count_in(gaps, rollup->first_slice) = rollup->row_count - *picked;
+            any = true;
+        }
+    }
+    return any;
+}
+
+// The series' count of types, if it lacks this one.
+static size_t find_type(const struct series *series, struct bytes type_id)
+{
+    size_t type = 0;
+    while (type < series->type_count && !bytes_equal(series->type_ids[type], type_id))
+        type++;
+    return type;
+}
+
+// Lists the rows of the gaps, and counts them as picked. There are none if they might make a sum
+// overflow that would not have.
+static bool fill_gaps(struct choosing *choosing, pick_list picks, struct arena *arena,
+                      pick_list *excess, struct error *err)
+{
+    struct tally gaps = {.first_slice = choosing->picked.first_slice};
+    if (!find_gaps(choosing, &gaps))
+        return true;
+    struct rows rows = choosing->rows->rows;
+    int64_t total = 0;
+    for (size_t i = 0, next = 0, type = 0; i < choosing->rows->row_count; i++) {
+        const struct series *series = &choosing->series[rows.items[i].series];
+        if (i == 0 || rows.items[i].series != rows.items[i - 1].series)
+            type = find_type(series, choosing->type_id);
+        bool is_picked = next < picks.count && picks.items[next].row == i;
+        next += is_picked;
+        int64_t value =
+            type < series->type_count ? rows.totals[rows.items[i].first_total + type] : 0;
+        if (!int64_add(total, value, &total)) {
+            excess->count = 0;
+            return true;
+        }
+        const uint32_t *gap = value && !is_picked ? count_of_row(choosing, &gaps, i) : NULL;
+        if (gap && *gap &&
+            !VECTOR_PUSH(arena, excess, ((struct pick){(uint32_t)i, type_bit(type)}), err))
+            return false;
+    }
+    for (size_t i = 0; i < MAX_SLICES; i++)
+        choosing->picked.counts[i] += gaps.counts[i];
+    return true;
+}
+
 static bool take_if_whole(struct tally *tally, const struct rollup *rollup)
 {
     uint32_t *counts = count_in(tally, rollup->first_slice);
@@ -196,33 +273,37 @@ static bool take_if_whole(struct tally *tally, const struct rollup *rollup)
 }
 
 bool rollups_choose(const struct row_page *rows, const struct series_page *series, enum sum_key key,
-                    struct pick *picks, size_t *count, struct arena *arena, rollup_list *out,
+                    pick_list *picks, pick_list *excess, struct arena *arena, rollup_list *out,
                     struct error *err)
 {
     *out = (rollup_list){0};
-    if (!rows->rollup_count || !*count)
+    if (!rows->rollup_count || !picks->count)
         return true;
-    struct row first = rows->rows.items[picks->row];
-    struct bytes type_id = series->series[first.series].type_ids[pick_type(*picks)];
-    struct tally tally = {.first_slice = first.time_ns / NS_PER_DAY * MAX_SLICES};
-    for (size_t i = 0; i < *count; i++) {
-        uint32_t *picked = count_in(&tally, rows->rows.items[picks[i].row].time_ns / SLICE_NS);
+    struct row first = rows->rows.items[picks->items->row];
+    struct choosing choosing = {rows,
+                                series->series,
+                                key,
+                                series->series[first.series].type_ids[pick_type(*picks->items)],
+                                {.first_slice = first.time_ns / NS_PER_DAY * MAX_SLICES}};
+    for (size_t i = 0; i < picks->count; i++) {
+        uint32_t *picked = count_of_row(&choosing, &choosing.picked, picks->items[i].row);
         if (picked)
             ++*picked;
     }
+    if (excess && !fill_gaps(&choosing, *picks, arena, excess, err))
+        return false;
     for (size_t i = 0; i < rows->rollup_count; i++) {
         const struct rollup *rollup = &rows->rollups[i];
-        if (rollup->key == key &&
-            bytes_equal(series->series[rollup->series].type_ids[rollup->type], type_id) &&
-            take_if_whole(&tally, rollup) && !VECTOR_PUSH(arena, out, rollup, err))
+        if (may_serve(&choosing, rollup) && take_if_whole(&choosing.picked, rollup) &&
+            !VECTOR_PUSH(arena, out, rollup, err))
             return false;
     }
     size_t kept = 0;
-    for (size_t i = 0; i < *count; i++) {
-        const uint32_t *left = count_in(&tally, rows->rows.items[picks[i].row].time_ns / SLICE_NS);
+    for (size_t i = 0; i < picks->count; i++) {
+        const uint32_t *left = count_of_row(&choosing, &choosing.picked, picks->items[i].row);
         if (!left || *left)
-            picks[kept++] = picks[i];
+            picks->items[kept++] = picks->items[i];
     }
-    *count = kept;
+    picks->count = kept;
     return true;
 }

@@ -1,8 +1,9 @@
 // common/block/rollup.h: sums made in advance, so that a day costs a query about what an hour does.
 //
 // Rollups span 15 minutes, 2 hours or 8, aligned to the epoch, so the short ones nest in the long.
-// One serves only if every row that it sums was picked. That one test covers the range, the
-// selector, removals, and records that another source counts.
+// One serves if every row that it sums was picked, or so many that it is less work to subtract the
+// others. That one test covers the range, the selector, removals, and records that another source
+// counts.
 #pragma once
 #include "common/block/layout.h"
 
@@ -19,6 +20,7 @@ MUST_USE bool rollups_make(struct partition *source, const struct layout *layout
 typedef VECTOR(const struct rollup *) rollup_list;
 
 // Chooses rollups for picks of one profile type, and takes out the picks that they stand for.
+// `excess` is as in `struct partition_ops`.
 MUST_USE bool rollups_choose(const struct row_page *rows, const struct series_page *series,
-                             enum sum_key key, struct pick *picks, size_t *count,
+                             enum sum_key key, pick_list *picks, pick_list *excess,
                              struct arena *arena, rollup_list *out, struct error *err);

@@ -47,6 +47,8 @@ struct pick {
     uint64_t types;
 };
 
+typedef VECTOR(struct pick) pick_list;
+
 // The samples of one row. A stack may occur several times, and is never the root.
 struct samples {
     size_t count;
@@ -93,8 +95,10 @@ struct partition_ops {
                     struct error *err);
     // Adds to `sums` whatever sums were made in advance of rows that are all picked, and takes
     // those rows out of `picks`, which are of one profile type. NULL if there never are any.
-    bool (*rollups)(struct partition *partition, enum sum_key key, struct pick *picks,
-                    size_t *count, int64_t *sums, struct error *err);
+    // With an `excess`, most rows being picked is enough. The picks must then be sorted by row, and
+    // the others are listed there, for the caller to subtract.
+    bool (*rollups)(struct partition *partition, enum sum_key key, pick_list *picks,
+                    pick_list *excess, int64_t *sums, struct error *err);
     // Sets `*out` to the name tree, which lives as long as `user`, or to NULL if there is none.
     // NULL if there never is one.
     bool (*name_tree)(struct partition *partition, struct arena *user, const struct name_tree **out,

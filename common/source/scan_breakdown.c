@@ -211,18 +211,18 @@ static bool roll_batch_up(struct scanning *scanning, struct slot_run *runs, size
         count += runs[i].pick_count;
     }
     // This also sums the stacks that hold no match, and nothing looks at those.
-    size_t left_count = count;
+    pick_list left = {.items = offered, .count = count};
     if (!move_to(scanning, runs->slot, err) ||
-        !scanning->partition->ops->rollups(scanning->partition, SUM_BY_STACK, offered, &left_count,
+        !scanning->partition->ops->rollups(scanning->partition, SUM_BY_STACK, &left, NULL,
                                            pile->sums, err))
         return false;
-    for (size_t i = 0; left_count < count && i < matching->stacks.count; i++) {
+    for (size_t i = 0; left.count < count && i < matching->stacks.count; i++) {
         if (pile->sums[matching->stacks.items[i]])
             pile->stacks[pile->count++] = matching->stacks.items[i];
     }
-    for (size_t i = 0; i < left_count; i++)
+    for (size_t i = 0; i < left.count; i++)
         is_left[offered[i].row] = true;
-    for (size_t i = 0; !left_count && i < run_count; i++)
+    for (size_t i = 0; !left.count && i < run_count; i++)
         runs[i].pick_count = 0;
     return true;
 }

@@ -8,35 +8,59 @@ struct summing {
     struct sieve sieve;
     const uint32_t *slots; // By stack, if the sums are by slot.
     int64_t *sums;
+    pick_list excess; // Rows that came with a rollup, and were not picked.
 };
+
+static inline int64_t *sum_of(const struct summing *summing, uint32_t stack)
+{
+    return &summing->sums[summing->slots ? summing->slots[stack] : stack];
+}
 
 static bool add_samples(void *context, size_t pick, const struct samples *samples,
                         struct error *err)
 {
-    struct summing *summing = context;
-    const int64_t *values = samples->values[pick_type(summing->selection->picks.items[pick])];
-    bool keeps_all = sieve_keeps_all(&summing->sieve);
+    const struct summing summing = *(struct summing *)context;
+    const int64_t *values = samples->values[pick_type(summing.selection->picks.items[pick])];
+    bool keeps_all = sieve_keeps_all(&summing.sieve);
     const uint32_t *stacks = samples->stacks;
-    const uint32_t *slots = summing->slots;
-    int64_t *sums = summing->sums;
     for (size_t i = 0, count = samples->count; i < count; i++) {
-        if (!keeps_all && !sieve_keeps(&summing->sieve, samples, i))
+        if (!keeps_all && !sieve_keeps(&summing.sieve, samples, i))
             continue;
-        int64_t *sum = &sums[slots ? slots[stacks[i]] : stacks[i]];
+        int64_t *sum = sum_of(&summing, stacks[i]);
         if (UNLIKELY(!int64_add(*sum, values[i], sum)))
             return error_set_overflow(err);
     }
     return true;
 }
 
-// A rollup has no spans.
+static bool subtract_samples(void *context, size_t pick, const struct samples *samples,
+                             struct error *err)
+{
+    const struct summing summing = *(struct summing *)context;
+    const int64_t *values = samples->values[pick_type(summing.excess.items[pick])];
+    for (size_t i = 0; i < samples->count; i++) {
+        int64_t *sum = sum_of(&summing, samples->stacks[i]);
+        if (UNLIKELY(values[i] > *sum))
+            return error_set(err, CODE_DATA_LOSS, "a rollup holds less than one of its rows");
+        *sum -= values[i];
+    }
+    return true;
+}
+
+// A rollup has no spans. This takes no account of the call site.
 static bool add_rollups(struct summing *summing, enum sum_key key, struct error *err)
 {
-    struct selection *selection = summing->selection;
-    const struct partition_ops *ops = selection->partition->ops;
-    return !ops->rollups || summing->sieve.needs_spans ||
-           ops->rollups(selection->partition, key, selection->picks.items, &selection->picks.count,
-                        summing->sums, err);
+    struct partition *partition = summing->selection->partition;
+    if (!partition->ops->rollups || summing->sieve.needs_spans)
+        return true;
+    if (!partition->ops->rollups(partition, key, &summing->selection->picks, &summing->excess,
+                                 summing->sums, err))
+        return false;
+    const struct sample_reading reading = {.picks = summing->excess.items,
+                                           .pick_count = summing->excess.count,
+                                           .visit = subtract_samples,
+                                           .context = summing};
+    return partition->ops->samples(partition, &reading, err);
 }
 
 static bool add_rows(struct summing *summing, struct error *err)

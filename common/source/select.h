@@ -17,7 +17,7 @@ uint64_t scope_matching_types(const struct scope *scope, const struct partition 
 struct selection {
     struct partition *partition;
     struct rows rows;
-    VECTOR(struct pick) picks; // Sorted by row. Every picked type has a total above 0.
+    pick_list picks; // Sorted by row. Every picked type has a total above 0.
 };
 
 // Picks the rows that are in the scope and not removed: those of a share, and of `profile_ids` if

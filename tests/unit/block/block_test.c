@@ -1,7 +1,7 @@
 #include "common/block/footer.h"
 #include "common/block/reader.h"
 #include "common/block/writer.h"
-#include "common/source/select.h"
+#include "common/source/scan.h"
 #include "tests/unit/block/digest.h"
 #include "tests/unit/block/made_partition.h"
 #include "tests/unit/support/fake_bucket.h"
@@ -154,21 +154,23 @@ static bool sum_samples(void *context, size_t pick, const struct samples *sample
     return true;
 }
 
-// Sums the picks by stack, and returns how many rows had to be read.
-static size_t sum_picks(struct partition *partition, const struct scope *scope, bool with_rollups,
-                        int64_t *sums)
+// Sums the picks by stack from their rows alone, and returns their count.
+static size_t sum_rows(struct selection selection, int64_t *sums)
+{
+    struct error err;
+    const struct sample_reading reading = {selection.picks.items, selection.picks.count, false,
+                                           sum_samples, &(struct summing){sums, &selection}};
+    EXPECT_OK(selection.partition->ops->samples(selection.partition, &reading, &err));
+    return selection.picks.count;
+}
+
+static struct selection select_all(struct partition *partition, const struct scope *scope)
 {
     struct error err;
     struct selection selection;
     EXPECT_OK(
         select_rows(partition, scope, &(struct share){0}, (struct id_list){0}, &selection, &err));
-    EXPECT_OK(!with_rollups ||
-              partition->ops->rollups(partition, SUM_BY_STACK, selection.picks.items,
-                                      &selection.picks.count, sums, &err));
-    const struct sample_reading reading = {selection.picks.items, selection.picks.count, false,
-                                           sum_samples, &(struct summing){sums, &selection}};
-    EXPECT_OK(partition->ops->samples(partition, &reading, &err));
-    return selection.picks.count;
+    return selection;
 }
 
 static bool compare_with_rollups(void *context, struct partition *partition, struct error *err)
@@ -176,6 +178,7 @@ static bool compare_with_rollups(void *context, struct partition *partition, str
     uint64_t *random = context;
     const char *const selectors[] = {"{__type__=\"a\"}", "{__type__=\"b\"}", "{__type__=\"c\"}",
                                      "{__type__=\"b\",pod=\"x\"}"};
+    size_t subtracted = 0;
     for (size_t i = 0; i < 200; i++) {
         struct selector selector = {0};
         EXPECT(selector_parse(&selector, bytes_of(selectors[i % 4]), partition->arena, err));
@@ -185,16 +188,27 @@ static bool compare_with_rollups(void *context, struct partition *partition, str
                               .range = {i < 4 ? 0 : start_ns, i < 4 ? INT64_MAX : end_ns}};
         int64_t plain[32] = {0};
         int64_t rolled[32] = {0};
-        size_t all = sum_picks(partition, &scope, false, plain);
-        size_t read = sum_picks(partition, &scope, true, rolled);
+        size_t all = sum_rows(select_all(partition, &scope), plain);
+        struct selection exact = select_all(partition, &scope);
+        EXPECT(partition->ops->rollups(partition, SUM_BY_STACK, &exact.picks, NULL, rolled, err));
+        size_t read = sum_rows(exact, rolled);
         EXPECT(memcmp(plain, rolled, sizeof plain) == 0);
         // The whole of a type needs no row, and one pod of it needs them all.
         EXPECT(i >= 4 || (all > 0 && read == (i < 3 ? 0 : all)));
+
+        struct selection most = select_all(partition, &scope);
+        struct tree tree;
+        int64_t *sums;
+        EXPECT(scan_tree(&most, &(struct sample_filter){0}, &tree, &sums, err));
+        EXPECT(tree.node_count <= COUNT_OF(plain) &&
+               memcmp(plain, sums, tree.node_count * sizeof *sums) == 0);
+        subtracted += most.picks.count < read;
     }
+    EXPECT(subtracted > 10);
     return true;
 }
 
-TEST(rollups_stand_in_only_for_rows_that_are_all_picked)
+TEST(rollups_give_the_sums_of_the_picked_rows_and_of_no_others)
 {
     struct error err;
     CLEANUP(fake_bucket_release) struct fake_bucket fake = fake_bucket_init(NO_FAULT);
