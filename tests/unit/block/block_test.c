@@ -158,8 +158,10 @@ static bool sum_samples(void *context, size_t pick, const struct samples *sample
 static size_t sum_rows(struct selection selection, int64_t *sums)
 {
     struct error err;
+    struct summing summing = {.selection = &selection};
+    summing.sums = sums;
     const struct sample_reading reading = {selection.picks.items, selection.picks.count, false,
-                                           sum_samples, &(struct summing){sums, &selection}};
+                                           sum_samples, &summing};
     EXPECT_OK(selection.partition->ops->samples(selection.partition, &reading, &err));
     return selection.picks.count;
 }
