@@ -23,14 +23,18 @@ QUERIES = [
     Query("memory:alloc_space:bytes:space:bytes", "{}", fleet.START, fleet.END),
 ]
 QUERY_REPEATS = 20
+# Replicas share a message and a sync among the writes that are under way at once.
+MANY_CONNECTIONS = 64
 COPIES = "kiln_distributor_replica_writes_total"
 
 WRITE_RATIO = "CPU to ingest and flush: replication 3 / one process"
+BUSY_RATIO = f"the same over {MANY_CONNECTIONS} connections"
 HEAD_RATIO = "CPU to merge heads: replication 3 / 1"
 BLOCK_RATIO = "CPU to merge unmerged blocks: replication 3 / 1"
 COPY_RATIO = "compacted bucket: replication 3 / one process"
 MARKS = [
     Mark(WRITE_RATIO, "at most", 2.5),
+    Mark(BUSY_RATIO, "at most", 2.5),
     Mark(HEAD_RATIO, "at most", 1.3),
     Mark(BLOCK_RATIO, "at most", 1.3),
     Mark(COPY_RATIO, "at most", 1.05),
@@ -70,6 +74,29 @@ def ingest_ns(load: fleet.Load, cluster: Cluster, factor: int, connections: int)
     return total_ns(cluster) - start_ns
 
 
+def flush_ns(cluster: Cluster) -> int:
+    start_ns = total_ns(cluster)
+    for name in INGESTERS:
+        cluster[name].client().flush()
+    return total_ns(cluster) - start_ns
+
+
+def alone_ns(load: fleet.Load, server: Server, connections: int) -> int:
+    start_ns = cpu_ns(server)
+    load.send(server, connections)
+    server.client().flush()
+    return cpu_ns(server) - start_ns
+
+
+def busy_ratio(load: fleet.Load, scratch: Path) -> float:
+    with Server(scratch / "alone") as alone:
+        one_ns = alone_ns(load, alone, MANY_CONNECTIONS)
+    with start_cluster(scratch / "3", 3) as cluster:
+        three_ns = ingest_ns(load, cluster, 3, MANY_CONNECTIONS) + flush_ns(cluster)
+        load.check(cluster["querier-1"].client(), "bucket")
+    return three_ns / one_ns
+
+
 def merge_ns(load: fleet.Load, cluster: Cluster, where: str) -> float:
     client = cluster["querier-1"].client()
     load.check(client, where)
@@ -95,19 +122,13 @@ def compacted_size(load: fleet.Load, server: Server) -> int:
 def run_once(load: fleet.Load, scratch: Path, connections: int) -> Figures:
     count = len(load.requests)
     with Server(scratch / "alone") as alone:
-        start_ns = cpu_ns(alone)
-        load.send(alone, connections)
-        alone.client().flush()
-        write_ns = {0: cpu_ns(alone) - start_ns}
+        write_ns = {0: alone_ns(load, alone, connections)}
     head_ns, block_ns = {}, {}
     for factor in 1, 3:
         with start_cluster(scratch / str(factor), factor) as cluster:
             write_ns[factor] = ingest_ns(load, cluster, factor, connections)
             head_ns[factor] = merge_ns(load, cluster, "heads")
-            start_ns = total_ns(cluster)
-            for name in INGESTERS:
-                cluster[name].client().flush()
-            write_ns[factor] += total_ns(cluster) - start_ns
+            write_ns[factor] += flush_ns(cluster)
             block_ns[factor] = merge_ns(load, cluster, "bucket")
     replicated = Server(scratch / "3")
     copies_size = bucket_size(replicated)
@@ -117,6 +138,7 @@ def run_once(load: fleet.Load, scratch: Path, connections: int) -> Figures:
         "CPU per profile: cluster, replication 1, µs": write_ns[1] / count / 1000,
         "CPU per profile: cluster, replication 3, µs": write_ns[3] / count / 1000,
         WRITE_RATIO: write_ns[3] / write_ns[0],
+        BUSY_RATIO: busy_ratio(load, scratch / "busy"),
         "CPU per query of heads: replication 3, ms": head_ns[3] / 10**6,
         HEAD_RATIO: head_ns[3] / head_ns[1],
         "CPU per query of blocks: replication 3, ms": block_ns[3] / 10**6,

@@ -1,20 +1,26 @@
 #include "common/grpc/caller.h"
 
-#include "common/grpc/core.h"
+#include "common/base/lock.h"
+#include "common/grpc/pump.h"
 
 #include <stdlib.h>
 
 // How often a wait looks whether its deadline has been canceled.
-#define GLANCE_MS 100
+#define GLANCE_NS (100 * NS_PER_MS)
 
 struct caller {
+    grpc_completion_queue *queue;
     grpc_channel *channel;
 };
 
 struct dialog {
-    grpc_completion_queue *queue;
+    struct event step;
     grpc_call *call;
     struct deadline deadline;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t stepped;
+    bool is_waiting;
 };
 
 bool caller_create(const char *address, const struct caller_tls *tls, struct caller **out,
@@ -23,7 +29,10 @@ bool caller_create(const char *address, const struct caller_tls *tls, struct cal
     struct caller *caller = malloc(sizeof *caller);
     if (!caller)
         return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for a gRPC channel");
-    core_enter();
+    if (!pump_join(&caller->queue, err)) {
+        free(caller);
+        return false;
+    }
     grpc_channel_credentials *credentials;
     if (tls) {
         grpc_ssl_pem_key_cert_pair pair = {.private_key = tls->key, .cert_chain = tls->certificate};
@@ -50,19 +59,38 @@ void caller_destroy(struct caller *caller)
     if (!caller)
         return;
     grpc_channel_destroy(caller->channel);
-    core_leave();
+    pump_leave(caller->queue);
     free(caller);
+}
+
+static void end_step(struct event *step, bool ok)
+{
+    (void)ok; // The status tells.
+    struct dialog *dialog = CONTAINER_OF(step, struct dialog, step);
+    LOCK_SCOPE(&dialog->mutex);
+    dialog->is_waiting = false;
+    pthread_cond_signal(&dialog->stepped);
+}
+
+// False if the step has not ended within a glance.
+static bool await_step(struct dialog *dialog)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_nsec += GLANCE_NS;
+    until.tv_sec += until.tv_nsec / NS_PER_SECOND;
+    until.tv_nsec %= NS_PER_SECOND;
+    LOCK_SCOPE(&dialog->mutex);
+    if (dialog->is_waiting)
+        pthread_cond_clockwait(&dialog->stepped, &dialog->mutex, CLOCK_MONOTONIC, &until);
+    return !dialog->is_waiting;
 }
 
 static void run(struct dialog *dialog, const grpc_op *ops, size_t count)
 {
-    core_start(dialog->call, ops, count, dialog);
-    for (;;) {
-        gpr_timespec glance = gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
-                                           gpr_time_from_millis(GLANCE_MS, GPR_TIMESPAN));
-        if (grpc_completion_queue_pluck(dialog->queue, dialog, glance, NULL).type !=
-            GRPC_QUEUE_TIMEOUT)
-            return;
+    dialog->is_waiting = true;
+    core_start(dialog->call, ops, count, &dialog->step);
+    while (!await_step(dialog)) {
         if (dialog->deadline.canceled && *dialog->deadline.canceled)
             grpc_call_cancel(dialog->call, NULL);
     }
@@ -128,9 +156,12 @@ bool caller_call(struct caller *caller, const struct caller_request *request,
     if (request->token &&
         !grpc_header_nonbin_value_is_legal(grpc_slice_from_static_string(request->token)))
         return error_set(err, CODE_UNAUTHENTICATED, "the token cannot be sent in a header");
-    struct dialog dialog = {grpc_completion_queue_create_for_pluck(NULL), .deadline = deadline};
+    struct dialog dialog = {.step = {end_step},
+                            .deadline = deadline,
+                            .mutex = PTHREAD_MUTEX_INITIALIZER,
+                            .stepped = PTHREAD_COND_INITIALIZER};
     dialog.call = grpc_channel_create_call(
-        caller->channel, NULL, GRPC_PROPAGATE_DEFAULTS, dialog.queue,
+        caller->channel, NULL, GRPC_PROPAGATE_DEFAULTS, caller->queue,
         grpc_slice_from_static_string(request->path), NULL, core_time(deadline), NULL);
     grpc_metadata_array headers = {0};
     send_request(&dialog, request, &headers);
@@ -141,7 +172,7 @@ bool caller_call(struct caller *caller, const struct caller_request *request,
     end(&dialog, has_ended ? err : &(struct error){0});
     grpc_metadata_array_destroy(&headers);
     grpc_call_unref(dialog.call);
-    grpc_completion_queue_shutdown(dialog.queue);
-    grpc_completion_queue_destroy(dialog.queue);
+    pthread_cond_destroy(&dialog.stepped);
+    pthread_mutex_destroy(&dialog.mutex);
     return ok;
 }

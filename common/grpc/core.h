@@ -5,7 +5,7 @@
 #include <grpc/grpc.h>
 #include <grpc/grpc_security.h>
 
-// Each user of the library brackets its use with these.
+// They bracket the use of the library.
 void core_enter(void);
 void core_leave(void);
 

@@ -20,7 +20,7 @@ struct line {
 
 struct dialer {
     struct link link;
-    struct pump pump;
+    grpc_completion_queue *queue;
     struct clock *clock;
     struct mutual_tls tls;
     int max_reply_bytes;
@@ -144,7 +144,7 @@ static bool make_call(struct outgoing *outgoing)
     if (!line)
         return false;
     outgoing->call =
-        grpc_channel_create_call(line->channel, NULL, GRPC_PROPAGATE_DEFAULTS, dialer->pump.queue,
+        grpc_channel_create_call(line->channel, NULL, GRPC_PROPAGATE_DEFAULTS, dialer->queue,
                                  grpc_slice_from_static_string(core_paths[exchange->route]), NULL,
                                  core_time(exchange->deadline), NULL);
     exchange->carrier = outgoing;
@@ -203,7 +203,7 @@ bool dialer_create(size_t max_reply_bytes, struct mutual_tls tls, struct clock *
                               .max_reply_bytes = (int)MIN(max_reply_bytes, INT_MAX),
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .idle = PTHREAD_COND_INITIALIZER};
-    if (!pump_start(&dialer->pump, "kiln-dial", err)) {
+    if (!pump_join(&dialer->queue, err)) {
         dialer_destroy(&dialer->link);
         return false;
     }
@@ -225,7 +225,7 @@ void dialer_destroy(struct link *link)
         next = LIST_NEXT(line, link);
         line_destroy(line);
     }
-    pump_stop(&dialer->pump);
+    pump_leave(dialer->queue);
     pthread_cond_destroy(&dialer->idle);
     pthread_mutex_destroy(&dialer->mutex);
     free(dialer);

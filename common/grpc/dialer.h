@@ -1,4 +1,4 @@
-// common/grpc/dialer.h: the sending end of a link, over gRPC. One thread waits for all its replies.
+// common/grpc/dialer.h: the sending end of a link, over gRPC.
 #pragma once
 #include "common/grpc/mutual.h"
 #include "common/network/link.h"

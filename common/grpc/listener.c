@@ -9,7 +9,7 @@
 
 struct listener {
     struct listener_options options;
-    struct pump pump;
+    grpc_completion_queue *queue;
     grpc_server *server;
     void *methods[LINK_ROUTE_COUNT];
     struct event shut_down;
@@ -160,7 +160,7 @@ static void expect(struct listener *listener, enum link_route route)
     EVENT_HAND_OVER(&incoming->arrived);
     grpc_call_error outcome = grpc_server_request_registered_call(
         listener->server, listener->methods[route], &incoming->call, &incoming->deadline,
-        &incoming->headers, &incoming->buffer, listener->pump.queue, listener->pump.queue,
+        &incoming->headers, &incoming->buffer, listener->queue, listener->queue,
         &incoming->arrived);
     ASSERT(outcome == GRPC_CALL_OK);
 }
@@ -180,7 +180,7 @@ static bool bind_port(struct listener *listener, struct error *err)
                                           (int)MIN(options->max_message_bytes, INT_MAX))};
     listener->server =
         grpc_server_create(&(grpc_channel_args){COUNT_OF(arguments), arguments}, NULL);
-    grpc_server_register_completion_queue(listener->server, listener->pump.queue, NULL);
+    grpc_server_register_completion_queue(listener->server, listener->queue, NULL);
     for (size_t route = 0; route < LINK_ROUTE_COUNT; route++)
         listener->methods[route] =
             grpc_server_register_method(listener->server, core_paths[route], NULL,
@@ -210,7 +210,7 @@ bool listener_create(const struct listener_options *options, struct listener **o
                                   .mutex = PTHREAD_MUTEX_INITIALIZER,
                                   .changed = PTHREAD_COND_INITIALIZER,
                                   .hold_count = 1};
-    if (!pump_start(&listener->pump, "kiln-listen", err) || !bind_port(listener, err)) {
+    if (!pump_join(&listener->queue, err) || !bind_port(listener, err)) {
         listener_destroy(listener, 0);
         return false;
     }
@@ -248,8 +248,7 @@ void listener_destroy(struct listener *listener, int64_t timeout_ns)
         pthread_mutex_lock(&listener->mutex);
         listener->is_closing = true;
         pthread_mutex_unlock(&listener->mutex);
-        grpc_server_shutdown_and_notify(listener->server, listener->pump.queue,
-                                        &listener->shut_down);
+        grpc_server_shutdown_and_notify(listener->server, listener->queue, &listener->shut_down);
         struct timespec until;
         clock_gettime(CLOCK_MONOTONIC, &until);
         until.tv_sec += timeout_ns / NS_PER_SECOND;
@@ -258,7 +257,7 @@ void listener_destroy(struct listener *listener, int64_t timeout_ns)
         await_holds(listener, NULL);
         grpc_server_destroy(listener->server);
     }
-    pump_stop(&listener->pump);
+    pump_leave(listener->queue);
     pthread_cond_destroy(&listener->changed);
     pthread_mutex_destroy(&listener->mutex);
     free(listener);

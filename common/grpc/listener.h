@@ -1,5 +1,5 @@
-// common/grpc/listener.h: the receiving end of a link: a gRPC port, and one thread that hands what
-// comes in to a receiver. Only its owner calls.
+// common/grpc/listener.h: the receiving end of a link: a gRPC port that hands what comes in to a
+// receiver. Only its owner calls.
 #pragma once
 #include "common/grpc/mutual.h"
 #include "common/network/link.h"

@@ -1,15 +1,13 @@
-// common/grpc/pump.h: a completion queue, and the thread that runs its events.
+// common/grpc/pump.h: the process's one completion queue, and the thread that runs its events.
+//
+// gRPC lets any thread that waits on a queue poll every socket. With a queue for each user, the
+// thread that reads a message would mostly have to wake another to hand it over.
 #pragma once
 #include "common/grpc/core.h"
 
-#include <pthread.h>
+// Starts the thread for its first user. Every tag of `*queue` is a `struct event`, whose `run` must
+// not block. Any thread may call.
+MUST_USE bool pump_join(grpc_completion_queue **queue, struct error *err);
 
-struct pump {
-    grpc_completion_queue *queue; // NULL unless it runs. Every tag is a `struct event`.
-    pthread_t thread;
-};
-
-MUST_USE bool pump_start(struct pump *pump, const char *name, struct error *err);
-
-// Returns once every event that is still due has run. Accepts a pump that is zeroed.
-void pump_stop(struct pump *pump);
+// All of this user's events must have run. Accepts NULL.
+void pump_leave(grpc_completion_queue *queue);
