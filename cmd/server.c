@@ -380,12 +380,28 @@ static bool unregister(struct server *server, struct error *err)
                       server->config->data_path);
 }
 
+// Only the bucket is waited for. With all uploaded, a place left in the ring loses nothing.
+static bool unregister_patiently(struct server *server, struct error *err)
+{
+    int64_t timeout_ns = server->config->shutdown_retry_timeout_ns;
+    int64_t start_ns = clock_steady_ns(server->clock);
+    if (unregister(server, err))
+        return true;
+    if (!timeout_ns)
+        return false;
+    log_write(LOG_WARN, "trying again to stop cleanly: %s", err->message);
+    while (!ingester_flush(server->ingester, err) &&
+           clock_steady_ns(server->clock) - start_ns < timeout_ns)
+        tasks_sleep(server->tasks, NS_PER_SECOND);
+    return unregister(server, err);
+}
+
 bool server_stop(struct server *server, struct error *err)
 {
     agent_stop(&server->agent);
     http_server_drain(server->http, server->config->graceful_shutdown_timeout_ns);
-    bool ok =
-        !server->ingester || !server->config->unregister_on_shutdown || unregister(server, err);
+    bool ok = !server->ingester || !server->config->unregister_on_shutdown ||
+              unregister_patiently(server, err);
     if (ok && server->cluster && server->ingester && lifecycle_has_left(server->cluster->lifecycle))
         ok = data_directory_mark(server->config->data_path, false, err);
     server_destroy(server);

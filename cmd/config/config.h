@@ -104,6 +104,7 @@ struct config {
     const char *data_path;
     int64_t max_block_duration_ns;
     bool unregister_on_shutdown;
+    int64_t shutdown_retry_timeout_ns;
 
     enum storage_backend storage_backend;
     bool s3_skips_verification;

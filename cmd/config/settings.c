@@ -266,6 +266,11 @@ const struct setting settings[] = {
      FIELD(TYPE_SWITCH, config.unregister_on_shutdown),
      .help = "Upload everything on SIGTERM, and leave the ring. If off, recent profiles wait in "
              "the data directory for the next start."},
+    {.flag = "ingester.shutdown-retry-timeout",
+     .key = "ingester.shutdown_retry_timeout",
+     AMOUNT(QUANTITY_DURATION, config.shutdown_retry_timeout_ns),
+     .help = "If that upload fails, how long to keep trying. Set it where the data directory ends "
+             "with the process."},
     {.flag = "storage.backend",
      .key = "storage.backend",
      FIELD(TYPE_CHOICE, config.storage_backend),

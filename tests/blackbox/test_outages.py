@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import random
+import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,6 +36,23 @@ def steps(client, step, result):
 
 def spooled(data):
     return list(data.glob("spool/*/blocks/*"))
+
+
+def test_a_stop_waits_for_the_bucket_as_long_as_it_is_told_to(start_kiln):
+    kiln = start_kiln("-ingester.shutdown-retry-timeout=1ms")
+    history = History()
+    history.send(kiln.client(), MIDNIGHT, MIDNIGHT + HOUR_MS)
+    with bucket_away(kiln), pytest.raises(AssertionError, match=r"(?s)status 1:.*remain in"):
+        kiln.stop()
+
+    kiln.flags = ["-ingester.shutdown-retry-timeout=1m"]
+    history.send(kiln.start().client(), MIDNIGHT + HOUR_MS, MIDNIGHT + 2 * HOUR_MS)
+    with bucket_away(kiln):
+        os.kill(kiln.pid, signal.SIGTERM)
+        wait_until(lambda: "trying again to stop" in kiln.log(), "the upload has failed")
+    kiln.stop()
+    kiln.restart_without_data()
+    history.check(kiln.client())
 
 
 def test_writes_go_on_while_the_bucket_is_away_and_follow_when_it_is_back(start_kiln):
