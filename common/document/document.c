@@ -204,6 +204,10 @@ static bool syntax_error(struct builder *builder, const yaml_parser_t *parser, s
     // A fault of encoding comes with an offset instead.
     for (size_t i = 0; i < MIN(parser->problem_offset, text.size); i++)
         builder->line += text.data[i] == '\n';
+    // People write `tenant: *`, and libyaml's words for that name neither the star nor the cure.
+    if (parser->context && strcmp(parser->context, "while scanning an alias") == 0)
+        return error_set(builder->err, CODE_INVALID_ARGUMENT,
+                         "bad YAML: put quotes around a value that begins with *");
     return error_set(builder->err, CODE_INVALID_ARGUMENT, "bad YAML: %s%s%s",
                      parser->problem ? parser->problem : "out of memory",
                      parser->context ? " " : "", parser->context ? parser->context : "");

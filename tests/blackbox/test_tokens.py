@@ -269,6 +269,7 @@ def test_the_file_is_followed_and_a_bad_one_changes_nothing(start_kiln, tokens):
         (f"- {{sha256: {DIGEST}, scopes: [read]}}", ":1: the tenant is missing"),
         (f"- {{sha256: {DIGEST}, tenant: a|b, scopes: [read]}}", "must be one ID"),
         (f"- {{sha256: {DIGEST}, tenant: [a], scopes: [read]}}", "takes one value"),
+        (f"- sha256: {DIGEST}\n  tenant: *\n  scopes: [admin]", ":2: bad YAML: put quotes"),
         (f"- {{sha256: {DIGEST}, tenant: a}}", "the scopes are missing"),
         (f"- {{sha256: {DIGEST}, tenant: a, scopes: [kiln_s3cret]}}", "a scope is one of"),
         (f"- {{sha256: {DIGEST}, tenant: a, scopes: [metrics]}}", "needs the tenant"),
