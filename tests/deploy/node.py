@@ -9,6 +9,7 @@ import base64
 import itertools
 import re
 import shutil
+import signal
 import ssl
 import time
 from collections.abc import Callable
@@ -80,6 +81,8 @@ class Node(ExitStack):
         self._hub.ip("link add bridge type bridge", "link set bridge up")
         self.callback(lambda: self.lose(*self.pods))
         folder.mkdir(parents=True, exist_ok=True)
+        # No pod has a route to it, so a lookup ends at once. One that is refused takes seconds.
+        (folder / "resolv.conf").write_text("nameserver 203.0.113.1\n")
 
     def sync(self, only: str = "") -> None:
         """Stops the pods that are no longer wanted, starts the new, and replaces those that have
@@ -129,7 +132,8 @@ class Node(ExitStack):
         for pod in pods:
             assert pod.container.process
             grace_s = min(pod.spec["terminationGracePeriodSeconds"], _TIMEOUT_S)
-            assert pod.container.process.wait(grace_s) == 0, pod.container.log()
+            good = -signal.SIGTERM if pod.main["name"] == "etcd" else 0  # It raises that again.
+            assert pod.container.process.wait(grace_s) == good, pod.container.log()
         self.lose(*names)
 
     def lose(self, *names: str) -> None:
@@ -189,7 +193,7 @@ class Node(ExitStack):
         volumes = {one["name"]: self._volume(one, folder) for one in pod.spec.get("volumes", [])}
         for claim in workload.get("volumeClaimTemplates", []):
             volumes[claim["metadata"]["name"]] = self.claim(f"{claim['metadata']['name']}-{name}")
-        mounts = {"/etc/hosts": (self._folder / "hosts", False)}
+        mounts = {f"/etc/{file}": (self._folder / file, False) for file in ("hosts", "resolv.conf")}
         for mount in pod.main.get("volumeMounts", []):
             mounts[mount["mountPath"]] = (volumes[mount["name"]], not mount.get("readOnly"))
             shutil.chown(volumes[mount["name"]], group=security.get("fsGroup", 0))

@@ -19,7 +19,7 @@ EVERYTHING = (
         "serviceMonitor": {"enabled": True, "interval": "30s", "tokenSecret": "prometheus"},
         "auth": {"existingSecret": "tokens"},
         "tls": {"existingSecret": "public"},
-        "collectors": {"tokenSecret": "collectors"},
+        "collectors": {"tokenSecret": "collectors", "caSecret": "public"},
         "networkPolicy": {"from": [{"namespaceSelector": {"matchLabels": {"team": "shop"}}}]},
         "extraObjects": [
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "{{ .Release.Name }}-x"}}
@@ -28,6 +28,7 @@ EVERYTHING = (
             "serviceAccount": {
                 "annotations": {"eks.amazonaws.com/role-arn": "arn:aws:iam::1:role/a"}
             },
+            "readinessProbe": {"tcpSocket": {"port": "http2"}},
             "components": {
                 "querier": {"autoscaling": {"enabled": True, "maxReplicas": 9}},
                 "store-gateway": {"persistence": {"enabled": True, "size": "3Gi"}},
@@ -110,8 +111,13 @@ def test_every_option_makes_objects_that_fit_together(release):
         <= service["metadata"]["labels"].items()
         for one in selected(service["spec"]["selector"])
     ]
-    assert sorted(watched) == sorted(servers)
-    assert monitor["spec"]["endpoints"][0]["scheme"] == "https"
+    assert sorted(watched) == sorted(servers | {"scraper"})
+    [endpoint] = monitor["spec"]["endpoints"]  # None for the scraper, which has no TLS.
+    assert (endpoint["port"], endpoint["scheme"]) == ("http2", "https")
+    assert endpoint["tlsConfig"] == {
+        "serverName": f"kiln-distributor.{release.namespace}.svc",
+        "ca": {"secret": {"name": "public", "key": "ca.crt"}},
+    }
 
     [rule] = release.objects("ingresses")["kiln"]["spec"]["rules"]
     routes = {path["path"]: path["backend"]["service"]["name"] for path in rule["http"]["paths"]}
@@ -125,6 +131,22 @@ def test_every_option_makes_objects_that_fit_together(release):
     account = release.objects("serviceaccounts")["kiln"]
     assert "eks.amazonaws.com/role-arn" in account["metadata"]["annotations"]
     assert "kiln-x" in release.objects("configmaps")
+
+
+def test_prometheus_finds_the_servers_and_the_collectors_as_one_job(release):
+    own = {"action": "labeldrop", "regex": "pod"}
+    values = {"serviceMonitor": {"enabled": True, "relabelings": [own]}, "ebpf": {"enabled": True}}
+    release.apply(values, warns=True)
+    spec = release.objects("servicemonitors")["kiln"]["spec"]
+    job = {"action": "replace", "targetLabel": "job", "replacement": f"{release.namespace}/kiln"}
+    assert [endpoint["relabelings"] for endpoint in spec["endpoints"]] == [[job, own]] * 2
+    assert [
+        name
+        for name, service in release.objects("services").items()
+        for endpoint in spec["endpoints"]
+        if spec["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+        and endpoint["port"] == service["spec"]["ports"][0]["name"]
+    ] == ["kiln-ebpf", "kiln-headless", "kiln-scraper"]
 
 
 def test_only_the_servers_are_let_in_to_the_private_ports(release):
@@ -141,7 +163,8 @@ def test_only_the_servers_are_let_in_to_the_private_ports(release):
         assert list(peer) == ["podSelector"]
         assert peer["podSelector"]["matchLabels"]["app.kubernetes.io/instance"] == "kiln"
         [components] = peer["podSelector"]["matchExpressions"]
-        assert "querier" in components["values"] and "scraper" not in components["values"]
+        # "all" is what an earlier shape's pods are, which upload after this policy is in force.
+        assert {"querier", "all", "scraper"} & set(components["values"]) == {"querier", "all"}
 
 
 @pytest.mark.parametrize(
@@ -173,6 +196,8 @@ def test_only_the_servers_are_let_in_to_the_private_ports(release):
         (ingester(kind="Deployment"), "must be StatefulSet"),
         (ingester(autoscaling={"enabled": True}), "not autoscaled"),
         (ingester(extraArgs={"storage.prefix": "own"}), "all components must agree"),
+        (ingester(extraArgs={"ring.prefix": "own"}), "all components must agree"),
+        (ingester(**NO_VOLUME, terminationGracePeriodSeconds=5), "killed before it has uploaded"),
         ({"pyroscope": {"replicationFactor": 3}}, "needs as many ingesters, and there are 1"),
         ({"pyroscope": {"extraArgs": {"pyroscopedb.data-path": "/x"}}}, "The chart sets it"),
         (ingester(extraArgs={"ring.store": "memberlist"}), "would answer alone"),
@@ -195,6 +220,18 @@ def test_an_upgrade_does_not_leave_the_bucket_behind_unasked(release):
     assert "are in filesystem:///data/bucket/" in release.refusal(MINIO)
     release.apply(MINIO | {"storage": {"allowChange": True}})
     release.apply(MINIO | MICROSERVICES)
+    s3 = {"bucketName": "grafana-pyroscope-data", "endpoint": "s3.example"}
+    older_key = {"structuredConfig": {"storage": {"storage_prefix": "p"}}}
+    for values, reason in [
+        (
+            {"storage": {"backend": "s3", "s3": s3}},
+            "became s3://s3.example/grafana-pyroscope-data/",
+        ),
+        (MINIO | {"pyroscope": older_key}, "/grafana-pyroscope-data/p."),
+        (MINIO | {"pyroscope": {"fullnameOverride": "other"}}, "would start on new volumes"),
+        (MINIO | {"etcd": {"external": {"endpoints": ["e:2379"]}}}, "remove the chart's etcd"),
+    ]:
+        assert reason in release.refusal(values | MICROSERVICES)
 
 
 def test_ingesters_that_do_not_upload_are_not_scaled_down(release):

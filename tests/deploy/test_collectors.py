@@ -30,9 +30,9 @@ def test_a_guarded_cluster_stores_what_its_scraper_finds(release, node, kube, tm
     pair = {name: (tmp_path / name).read_text() for name in ("tls.crt", "tls.key")}
     release.add_secret("public", pair | {"ca.crt": pair["tls.crt"]})
     tokens = tmp_path / "tokens.yaml"
-    create = [BINARY, "token", "create", "--tenant=shop", f"--file={tokens}"]
-    collector = subprocess.check_output([*create, "--scopes=write"], text=True)
-    person = subprocess.check_output([*create, "--scopes=read,write"], text=True).strip()
+    create = [BINARY, "token", "create", f"--file={tokens}", "--tenant"]
+    collector = subprocess.check_output([*create, "*", "--scopes=write"], text=True)
+    person = subprocess.check_output([*create, "shop", "--scopes=read,write"], text=True).strip()
     release.add_secret("tokens", {"tokens.yaml": tokens.read_text()})
     release.add_secret("collector", {"token": collector})
     release.add_secret("minio", {"rootUser": "shop", "rootPassword": "a \"$pass': #word"})
@@ -50,7 +50,7 @@ def test_a_guarded_cluster_stores_what_its_scraper_finds(release, node, kube, tm
         "etcd": {"extraArgs": {"enable-pprof": True}},
         "auth": {"existingSecret": "tokens"},
         "tls": {"existingSecret": "public"},
-        "collectors": {"tokenSecret": "collector", "caSecret": "public"},
+        "collectors": {"tokenSecret": "collector", "caSecret": "public", "tenantId": "shop"},
         "scrapeConfigs": [job],
     }
     release.apply(values)
@@ -61,6 +61,7 @@ def test_a_guarded_cluster_stores_what_its_scraper_finds(release, node, kube, tm
     assert [
         path.name for path in node.pods["kiln-scraper-0"].container.folder.rglob("tls.key")
     ] == []
+    assert node.client("kiln-scraper").get("/targets").status == 401
 
     notes = {"goroutine.scrape": "true", "goroutine.port": "2379", "service_name": "annotated"}
     pods = f"/api/v1/namespaces/{release.namespace}/pods"

@@ -61,14 +61,20 @@ def test_the_default_is_one_binary_that_outlives_its_pod(release, node):
     assert len(ledger.check(node.client("kiln-headless"))) == 12
 
 
-def test_one_binary_with_no_volume_uploads_when_it_stops(release, node):
+def test_one_binary_with_no_volume_waits_for_the_bucket_when_it_stops(release, node):
     values = {"pyroscope": {"persistence": {"enabled": False}}, "minio": {"enabled": True}}
     release.apply(values | NO_SCRAPER)
     node.sync()
     ledger = Ledger()
     send(ledger, node.client("kiln"))
-    node.stop("kiln-0")
     release.apply(values | NO_SCRAPER)  # This must not draw another password for MinIO.
+    # One drain takes both pods, and MinIO is the slower to come back.
+    node.lose("kiln-minio-0")
+    kiln = node.pods["kiln-0"].container
+    kiln.process.terminate()
+    wait_until(lambda: "trying again to stop" in kiln.log(), "the upload has failed")
+    node.sync(only="kiln-minio")
+    node.stop("kiln-0")
     node.sync()
     assert len(ledger.check(node.client("kiln"))) == 12
     assert list(node.claim("data-kiln-minio-0").glob("drive/grafana-pyroscope-data/*/blocks/*"))
@@ -149,6 +155,33 @@ def test_microservices_scale_down_and_roll_under_writes(release, node):
         assert node.pods["kiln-ingester-0"].address != before
     wait_for_ring(reader, 3)
     assert ledger.check(reader) == ledger.sent
+
+
+def test_one_binary_grows_into_a_cluster_and_shrinks_back(release, node):
+    ledger = Ledger(service_count=11)
+
+    def values(count, **etcd):
+        storage = {"filesystem": {"existingClaim": "nfs"}}
+        return {"pyroscope": {"replicaCount": count}, "storage": storage, "etcd": etcd} | NO_SCRAPER
+
+    def scale(count, **etcd):
+        release.apply(values(count, **etcd))
+        node.sync()
+        if count:
+            client = node.client("kiln")
+            if "kiln-etcd-0" in node.pods:
+                wait_for_ring(client, count)
+            send(ledger, client)
+            assert ledger.check(client) == ledger.sent
+
+    scale(1)
+    scale(3)
+    for count in 0, 1:
+        assert "Set etcd.keep=true" in release.refusal(values(count))
+    scale(1, keep=True)
+    scale(0, keep=True)
+    scale(1)
+    assert set(node.pods) == {"kiln-0"} and len(ledger.sent) == 48
 
 
 def test_a_cluster_can_share_a_claim_and_use_anothers_etcd(release, node, kube):

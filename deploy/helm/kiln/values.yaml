@@ -38,7 +38,8 @@ pyroscope:
   tenantOverrides: {}
   disableSelfProfile: true
 
-  # kiln keeps within 80% of a memory limit, and within 2GiB if there is none.
+  # kiln keeps within 80% of a memory limit, and within 2GiB if there is none. Store-gateways and
+  # compactors need as much as ingesters.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
   # For pods that hold an ingester. Other components have a volume only if they ask for one.
@@ -142,6 +143,8 @@ minio:
 
 # Holds the ring of a cluster. The chart runs three members unless `external.endpoints` is set.
 etcd:
+  # Stay a cluster with one pod or none. Scaling down that far needs it.
+  keep: false
   image: {registry: "", repository: rancher/mirrored-coreos-etcd, tag: v3.5.18}
   extraArgs: {}
   persistence: {size: 2Gi, storageClassName: null}
@@ -176,7 +179,7 @@ tls:
 # How the scraper and the eBPF agent write.
 collectors:
   serverAddress: "" # If empty, this release's Service.
-  tenantId: anonymous
+  tenantId: anonymous # A token of one tenant overrules it.
   tokenSecret: "" # A Secret with `token`.
   caSecret: "" # A Secret with ca.crt, if the system's authorities do not know the server.
 
@@ -199,7 +202,7 @@ scraper:
   nodeSelector: {}
   tolerations: []
 
-# Profile every process of every node. Its namespace must allow privileged pods.
+# Profile every process of every node. Its namespace must be of the Pod Security level `privileged`.
 ebpf:
   enabled: false
   extraArgs: {}
@@ -249,6 +252,7 @@ serviceMonitor:
   tokenSecret: ""
   interval: null
   scrapeTimeout: null
+  # If null, the certificate must be for the Service that takes writes, and by collectors.caSecret.
   tlsConfig: null
   relabelings: []
   metricRelabelings: []

@@ -2,7 +2,6 @@
 {{- define "kiln.check" -}}
 {{- include "kiln.checkBucket" . }}
 {{- include "kiln.checkWorkloads" . }}
-{{- include "kiln.checkUpgrade" . }}
 {{- $values := (first .).Values }}
 {{- $collects := or $values.alloy.enabled $values.scrapeConfigs $values.ebpf.enabled }}
 {{- if and $values.auth.existingSecret $collects (not $values.collectors.tokenSecret) }}
@@ -56,7 +55,7 @@
   {{- end }}
   {{- range $flag, $value := $pod.extraArgs }}
     {{- $shared := get ((first $).Values.pyroscope.extraArgs | default dict) $flag }}
-    {{- if and (regexMatch "^(storage\\.|retention-|distributor\\.replication-factor|compactor\\.blocks-retention)" $flag) (ne (toJson $value) (toJson $shared)) }}
+    {{- if and (regexMatch "^(storage\\.|auth\\.|retention-|compactor.blocks-retention|runtime-config.file|distributor.(replication|zone)-|etcd.endpoints|ring.prefix)" $flag) (ne (toJson $value) (toJson $shared)) }}
       {{- fail (printf "Only the %s has this value of %s, but all components must agree on it. Set it in pyroscope.extraArgs." $target $flag) }}
     {{- end }}
   {{- end }}
@@ -71,8 +70,11 @@
 {{- if and (include "kiln.staysInRing" $plan) (not $holder.persistence.enabled) }}
   {{- fail "With no volume, an ingester that does not upload when it stops loses its recent profiles. Leave ingester.unregister-on-shutdown on, or enable persistence." }}
 {{- end }}
+{{- if and (not $holder.persistence.enabled) (lt (int $holder.terminationGracePeriodSeconds) 60) }}
+  {{- fail "With no volume, an ingester that is killed before it has uploaded loses its recent profiles. Set terminationGracePeriodSeconds to 60 or more, or enable persistence." }}
+{{- end }}
 {{- $factor := include "kiln.setting" (list $plan "distributor.replication-factor" "ingester.lifecycler.ring.replication_factor") | atoi }}
-{{- if gt $factor (max 1 $plan.ingesters | int) }}
+{{- if and $plan.ingesters (gt $factor (int $plan.ingesters)) }}
   {{- fail (printf "A replication factor of %d needs as many ingesters, and there are %v. Raise replicaCount, or lower pyroscope.replicationFactor." $factor $plan.ingesters) }}
 {{- end }}
 {{- end }}
@@ -87,12 +89,26 @@
   {{- fail (printf "The profiles are in %s, and would no longer be read if the bucket became %s. Copy them over, and then set storage.allowChange=true." $bucket $plan.bucket) }}
 {{- end }}
 {{- $holder := get $plan.workloads $plan.holder }}
-{{- range $name := list $plan.name (printf "%s-ingester" $plan.name) }}
-  {{- $live := lookup "apps/v1" "StatefulSet" $root.Release.Namespace $name }}
+{{- $sets := dict }}
+{{- range dig "items" list (lookup "apps/v1" "StatefulSet" $root.Release.Namespace "") }}
+  {{- $labels := .metadata.labels | default dict }}
+  {{- if and (eq (get $labels "app.kubernetes.io/name") "kiln") (eq (get $labels "app.kubernetes.io/instance") $root.Release.Name) }}
+    {{- $_ := set $sets (get $labels "app.kubernetes.io/component") . }}
+  {{- end }}
+{{- end }}
+{{- range $component, $name := dict "all" $plan.name "ingester" (printf "%s-ingester" $plan.name) }}
+{{- with $live := get $sets $component }}
+  {{- if ne $live.metadata.name $name }}
+    {{- fail (printf "As %s, the pods of %s would start on new volumes, and leave their profiles on the old. Keep pyroscope.nameOverride and pyroscope.fullnameOverride as they were." $name $live.metadata.name) }}
+  {{- end }}
   {{- $stays := dig "spec" "template" "metadata" "annotations" "kiln/stays-in-ring" "" $live }}
   {{- $remaining := eq $name $holder.name | ternary $plan.ingesters 0 }}
   {{- if and $stays (lt (int $remaining) (int $live.spec.replicas)) }}
     {{- fail (printf "The pods of %s do not upload when they stop, so removing one would strand its recent profiles. First upgrade with ingester.unregister-on-shutdown on, and wait for the rollout." $name) }}
   {{- end }}
+  {{- if and $sets.etcd (not $plan.ownEtcd) (or $live.spec.replicas (dig "status" "replicas" 0 $live)) }}
+    {{- fail (printf "This would remove the chart's etcd, which the pods of %s need to leave the ring. Set etcd.keep=true. To do without that etcd, first upgrade to no ingesters, and wait until they are gone." $name) }}
+  {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

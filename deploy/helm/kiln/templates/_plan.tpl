@@ -41,7 +41,7 @@ What the values come to, as YAML, once they have passed the checks:
 {{- end }}
 {{- $_ := set $plan "holder" $holder }}
 {{- $_ := set $plan "ingesters" (get $plan.workloads $holder).replicaCount }}
-{{- $clustered := or (eq $holder "ingester") (gt (int $plan.ingesters) 1) (not (empty .Values.etcd.external.endpoints)) }}
+{{- $clustered := or (eq $holder "ingester") (gt (int $plan.ingesters) 1) .Values.etcd.keep (not (empty .Values.etcd.external.endpoints)) }}
 {{- $_ := set $plan "clustered" $clustered }}
 
 {{- $config := include "kiln.config" (list . $plan) | fromYaml }}
@@ -81,9 +81,12 @@ What the values come to, as YAML, once they have passed the checks:
 {{- if not $place }}
   {{- fail (printf "The storage backend is %s, but no bucket is named. Set storage.%s.%s." $backend $backend $key) }}
 {{- end }}
-{{- $prefix := include "kiln.setting" (list $plan "storage.prefix" "storage.prefix") }}
-{{- $claim := eq $backend "filesystem" | ternary (first .).Values.storage.filesystem.existingClaim "" }}
-{{- printf "%s://%s%s/%s" $backend $claim $place (trimAll "/" $prefix) }}
+{{- $older := include "kiln.setting" (list $plan "storage.storage-prefix" "storage.storage_prefix") }}
+{{- $prefix := include "kiln.setting" (list $plan "storage.prefix" "storage.prefix") | default $older }}
+{{- $endpoint := include "kiln.setting" (list $plan "storage.s3.endpoint" "storage.s3.endpoint") }}
+{{- $account := include "kiln.setting" (list $plan "storage.azure.account-name" "storage.azure.account_name") }}
+{{- $home := get (dict "filesystem" (first .).Values.storage.filesystem.existingClaim "s3" (print $endpoint "/") "azure" (print $account "/")) $backend }}
+{{- printf "%s://%s%s/%s" $backend $home $place (trimAll "/" $prefix) }}
 {{- end }}
 
 {{- define "kiln.etcdEndpoints" -}}

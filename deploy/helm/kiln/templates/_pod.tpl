@@ -88,6 +88,9 @@ spec:
   {{- $_ := merge $flags (dict "ring.store" "etcd" "ingester.lifecycler.ID" "$(POD_NAME)" "ingester.lifecycler.addr" "$(POD_IP)" "server.grpc-listen-port" $pod.grpc.port) }}
   {{- with $values.etcd.external.tls.existingSecret }}{{ $_ := set $secrets "etcd" . }}{{ end }}
 {{- end }}
+{{- if and $pod.ingests (not $pod.persistence.enabled) }}
+  {{- $_ := set $flags "ingester.shutdown-retry-timeout" (printf "%ds" (int $pod.terminationGracePeriodSeconds)) }}
+{{- end }}
 {{- if $zoned }}{{ $_ := set $flags "ingester.availability-zone" "$(POD_ZONE)" }}{{ end }}
 {{- with $values.auth.existingSecret }}
   {{- $_ := set $secrets "auth" . }}
@@ -167,8 +170,10 @@ spec:
         - {name: {{ quote $pod.grpc.port_name }}, containerPort: {{ $pod.grpc.port }}}
         {{- end }}
       {{- $ready := dict "path" "/ready" "port" $pod.service.port_name "scheme" (empty $values.tls.existingSecret | ternary ($pod.service.scheme | default "HTTP") "HTTPS") }}
-      readinessProbe: {{ mergeOverwrite (dict "httpGet" $ready "periodSeconds" 5 "timeoutSeconds" 3) ($pod.readinessProbe | default dict) | toJson }}
-      # Not /ready, which fails while etcd is away: a restart would not help then.
+      {{- $probe := mergeOverwrite (dict "httpGet" $ready "periodSeconds" 5 "timeoutSeconds" 3) ($pod.readinessProbe | default dict) }}
+      {{- if pick $probe "tcpSocket" "exec" }}{{ $_ := unset $probe "httpGet" }}{{ end }}
+      readinessProbe: {{ toJson $probe }}
+      # Not /ready, which waits for etcd and the ring: a restart would not help then.
       livenessProbe: {tcpSocket: {port: {{ quote $pod.service.port_name }}}, periodSeconds: 10, failureThreshold: 6}
       # Replaying the log may take a while.
       startupProbe: {tcpSocket: {port: {{ quote $pod.service.port_name }}}, periodSeconds: 2, failureThreshold: 900}
@@ -216,6 +221,17 @@ spec:
 {{ print .Values.minio.rootUser .Values.minio.rootPassword | sha256sum | trunc 4 }}
 {{- end }}
 
+{{/* Takes the root, a collector's component and its name. */}}
+{{- define "kiln.collectorService" -}}
+apiVersion: v1
+kind: Service
+{{ include "kiln.metadata" (append . (dict "labels" (dict "kiln/metrics" "true"))) }}
+spec:
+  clusterIP: None
+  selector: {{- include "kiln.selector" . | nindent 4 }}
+  ports: [{name: collector, port: 4040}]
+{{- end }}
+
 {{/* Takes the root, the plan, and a collector's component, values, flags and security context.
 Gives the containers and volumes of its pod. */}}
 {{- define "kiln.collector" -}}
@@ -225,7 +241,7 @@ Gives the containers and volumes of its pod. */}}
 {{- $pod := index . 3 }}
 {{- $to := $root.Values.collectors }}
 {{- $address := $to.serverAddress | default (include "kiln.writeURL" (list $root $plan)) }}
-{{- $flags := merge (dict "target" "agent" "agent.server-address" $address "self-profiling.disable-push" $root.Values.pyroscope.disableSelfProfile) (index . 4) }}
+{{- $flags := merge (dict "target" "agent" "agent.server-address" $address "agent.tenant-id" $to.tenantId "self-profiling.disable-push" $root.Values.pyroscope.disableSelfProfile) (index . 4) }}
 {{- $volumes := dict }}
 {{- if eq $component "scraper" }}
   {{- $_ := set $volumes "config" (dict "secretName" (printf "%s-scraper" $plan.name)) }}
@@ -233,8 +249,10 @@ Gives the containers and volumes of its pod. */}}
 {{- with $to.tokenSecret }}
   {{- $_ := set $volumes "token" (dict "secretName" . "items" (list (dict "key" "token" "path" "token"))) }}
   {{- $_ := set $flags "agent.token-file" "/etc/kiln/token/token" }}
-{{- else }}
-  {{- $_ := set $flags "agent.tenant-id" $to.tenantId }}
+{{- end }}
+{{- with $root.Values.auth.existingSecret }}
+  {{- $_ := set $volumes "auth" (dict "secretName" . "items" (list (dict "key" "tokens.yaml" "path" "tokens.yaml"))) }}
+  {{- $_ := set $flags "auth.tokens-file" "/etc/kiln/auth/tokens.yaml" }}
 {{- end }}
 {{- with $to.caSecret }}
   {{- /* It may be the server's own Secret, whose key stays out of this pod. */}}

@@ -7,6 +7,8 @@ apiVersion: v1
 kind: ServiceAccount
 {{ include "kiln.metadata" (list . "ebpf" $name) }}
 ---
+{{ include "kiln.collectorService" (list . "ebpf" $name) }}
+---
 apiVersion: apps/v1
 kind: DaemonSet
 {{ include "kiln.metadata" (list . "ebpf" $name) }}

@@ -1,7 +1,8 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $plan := include "kiln.plan" . | fromYaml }}
 {{- $release := dict "podSelector" (dict "matchLabels" (include "kiln.selector" (list . "") | fromYaml)) }}
-{{- $members := dict "key" "app.kubernetes.io/component" "operator" "In" "values" (append (keys $plan.workloads | sortAlpha) "etcd") }}
+{{- /* Of every shape, for the pods of the last one must still upload and leave the ring. */}}
+{{- $members := dict "key" "app.kubernetes.io/component" "operator" "In" "values" (list "all" "distributor" "ingester" "querier" "store-gateway" "compactor" "etcd") }}
 {{- $inside := list (merge (dict "podSelector" (dict "matchExpressions" (list $members))) $release) }}
 {{- $outside := list }}
 {{- with .Values.networkPolicy.from }}{{ $outside = append . $release }}{{ end }}

@@ -34,13 +34,7 @@ kind: Secret
 data:
   kiln.yaml: {{ b64enc $config }}
 ---
-apiVersion: v1
-kind: Service
-{{ include "kiln.metadata" (list . "scraper" $name) }}
-spec:
-  clusterIP: None
-  selector: {{- include "kiln.selector" (list . "scraper") | nindent 4 }}
-  ports: [{name: http, port: 4040}]
+{{ include "kiln.collectorService" (list . "scraper" $name) }}
 ---
 # The number in a pod's name is its share of the targets.
 apiVersion: apps/v1

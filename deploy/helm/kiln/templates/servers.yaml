@@ -1,4 +1,5 @@
 {{- $plan := include "kiln.plan" . | fromYaml }}
+{{- include "kiln.checkUpgrade" (list . $plan) }}
 {{- $account := .Values.pyroscope.serviceAccount }}
 {{- if $account.create }}
 apiVersion: v1
