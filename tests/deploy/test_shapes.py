@@ -68,12 +68,11 @@ def test_one_binary_with_no_volume_waits_for_the_bucket_when_it_stops(release, n
     ledger = Ledger()
     send(ledger, node.client("kiln"))
     release.apply(values | NO_SCRAPER)  # This must not draw another password for MinIO.
-    # One drain takes both pods, and MinIO is the slower to come back.
-    node.lose("kiln-minio-0")
-    kiln = node.pods["kiln-0"].container
+    kiln, minio = node.pods["kiln-0"].container, node.pods["kiln-minio-0"].container
+    minio.kill()  # In its pod, so that its address stays, as a Service's does.
     kiln.process.terminate()
     wait_until(lambda: "trying again to stop" in kiln.log(), "the upload has failed")
-    node.sync(only="kiln-minio")
+    minio.start()
     node.stop("kiln-0")
     node.sync()
     assert len(ledger.check(node.client("kiln"))) == 12
