@@ -108,7 +108,16 @@ static void move_partition(struct forgery *forgery, struct footer_entry *entry)
     move(forgery, &entry->series);
 }
 
-static struct bytes forge(struct forgery *forgery)
+static struct page_ref *take_ref(const struct footer *footer, struct bytes *choices)
+{
+    struct footer_entry *entry =
+        (struct footer_entry *)&footer->partitions[fuzz_choose(choices, footer->partition_count)];
+    struct page_ref *refs[] = {&entry->series, &entry->rows, &entry->origins, &entry->dictionary};
+    return refs[fuzz_choose(choices, COUNT_OF(refs))];
+}
+
+// `aliases` picks pairs of the footer's pages, of which the first then stands in for the second.
+static struct bytes forge(struct forgery *forgery, struct bytes aliases)
 {
     struct error err;
     struct page_ref ref;
@@ -118,6 +127,10 @@ static struct bytes forge(struct forgery *forgery)
     EXPECT_OK(footer_decode(&content, forgery->original.size, forgery->arena, &footer, &err));
     for (size_t i = 0; i < footer.partition_count; i++)
         move_partition(forgery, (struct footer_entry *)&footer.partitions[i]);
+    while (aliases.size) {
+        ref = *take_ref(&footer, &aliases);
+        *take_ref(&footer, &aliases) = ref;
+    }
     struct writer writer = writer_init(forgery->arena, &err);
     footer_encode(&footer, &writer);
     ref = seal(forgery, reader_init(fuzz_written(&writer)));
@@ -233,18 +246,21 @@ FUZZ(block)
         WITH_DELETION,
         BESIDE_ITS_INPUT,
         COMPACTED,
+        WITH_ALIASES,
         SETTING_COUNT
     };
     size_t setting = fuzz_choose(&input, SETTING_COUNT);
     if (!sound.front.server)
         make_sound(arena);
     struct error err;
+    struct bytes aliases = bytes_slice(input, 0, setting == WITH_ALIASES ? MIN(input.size, 4) : 0);
+    input = bytes_slice(input, aliases.size, input.size);
     struct forgery forgery = {content_of(&sound.merged), input, 0, writer_init(arena, &err), arena};
     CLEANUP(store_destroy) struct store *store = store_create();
-    put_block(store, &sound.merged, forge(&forgery));
+    put_block(store, &sound.merged, forge(&forgery, aliases));
     if (setting == WITH_DELETION)
         put_deletion(store, &forgery);
-    if (setting >= BESIDE_ITS_INPUT)
+    if (setting == BESIDE_ITS_INPUT || setting == COMPACTED)
         put_block(store, &sound.cut, content_of(&sound.cut));
     if (setting == COMPACTED)
         compact(store);

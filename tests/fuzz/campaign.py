@@ -21,6 +21,12 @@ ROOT = Path(__file__).resolve().parents[2]
 KEPT = ROOT / "tests/fuzz/corpus"
 MAX_INPUT_BYTES = 8192
 MAX_KEPT_BYTES = 32 * 1024
+# The ends of the ranges of integers, as text and as varints, which mutation alone seldom spells.
+EXTREMES = [
+    *map(str, [2**31, 2**32 - 1, 2**63 - 1, -(2**63), 2**64 - 1, 1e308]),
+    *(r"\xff" * count + end for count, end in [(4, r"\x0f"), (8, r"\x7f"), (9, r"\x01")]),
+    r"\x80" * 9 + r"\x01",
+]
 
 # The sources of each target's parsers: their lines are its coverage, their strings its dictionary.
 PARSERS = {
@@ -79,6 +85,8 @@ class Target:
         command = [
             self.program,
             f"-max_len={MAX_INPUT_BYTES}",
+            "-len_control=20",
+            "-entropic=0",  # With this many edges, its bookkeeping takes half of the time.
             f"-artifact_prefix={self.folder}/{self.name}-",
             *arguments,
         ]
@@ -94,9 +102,9 @@ class Target:
 
     def fuzz(self, cpu_seconds: float, flags: list[str]) -> Run:
         text = "".join(path.read_text() for path in self.sources())
-        words = set(re.findall(r'(?<!include )"([!#-\[\]-~]{2,48})"', text))
+        words = {*re.findall(r'(?<!include )"([!#-\[\]-~]{2,48})"', text), *EXTREMES, r"\x0a---\x0a"}
         dictionary = self.folder / f"{self.name}.dict"
-        dictionary.write_text("".join(f'"{word}"\n' for word in ["---", *sorted(words)]))
+        dictionary.write_text("".join(f'"{word}"\n' for word in sorted(words)))
         self.log.write_text("")
         process = self.start(
             f"-dict={dictionary}", "-timeout=30", "-print_final_stats=1", *flags, *self.corpora()

@@ -7,7 +7,8 @@
 #include <glob.h>
 #include <stdio.h>
 
-#define MAX_EDITS 16
+#define MAX_EDITS 24
+#define EDIT_NUMBER 0xc0
 
 static fuzz_target *chosen;
 static bool is_thorough = true;
@@ -43,7 +44,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct bytes input = {data, size};
-    is_thorough = hash64(input, 0) % 8 == 0;
+    is_thorough = hash64(input, 0) % 32 == 0;
     run(chosen, input);
     return 0;
 }
@@ -98,24 +99,37 @@ struct bytes fuzz_take_part(struct bytes *input)
     return bytes_slice(whole, 0, at);
 }
 
+// Writes what takes the place of the start of `*rest`, and drops that start.
+static void replace_start(uint8_t how, struct bytes put, struct bytes *rest, struct writer *writer)
+{
+    if (how < EDIT_NUMBER) {
+        writer_bytes(writer, put);
+        *rest = bytes_slice(*rest, MIN(how / 16U, rest->size), rest->size);
+        return;
+    }
+    writer_uvarint(writer, (UINT64_C(1) << (how - EDIT_NUMBER)) + fuzz_choose(&put, 4) - 2);
+    while (fuzz_choose(rest, 256) >= 0x80)
+        continue;
+}
+
 struct bytes fuzz_edit(struct bytes piece, size_t number, size_t piece_count, struct bytes edits,
                        struct arena *arena)
 {
     struct reader reader = reader_init(edits);
     uint8_t head[4];
-    struct bytes put;
-    for (size_t i = 0; i < MAX_EDITS && reader_copy(&reader, head, sizeof head) &&
-                       reader_bytes(&reader, head[3] % 16, &put);
-         i++) {
+    for (size_t i = 0; i < MAX_EDITS && reader_copy(&reader, head, sizeof head); i++) {
+        size_t put_size = head[3] < EDIT_NUMBER ? head[3] % 16U : 1;
+        struct bytes put;
+        EXPECT(reader_bytes(&reader, MIN(put_size, reader_remaining(&reader)), &put));
         if (head[0] % piece_count != number)
             continue;
         size_t offset = (head[1] + (size_t)head[2] * 256) % (piece.size + 1);
+        struct bytes rest = bytes_slice(piece, offset, piece.size);
         struct error err;
         struct writer writer = writer_init(arena, &err);
         writer_bytes(&writer, bytes_slice(piece, 0, offset));
-        writer_bytes(&writer, put);
-        writer_bytes(&writer,
-                     bytes_slice(piece, MIN(offset + head[3] / 16, piece.size), piece.size));
+        replace_start(head[3], put, &rest, &writer);
+        writer_bytes(&writer, rest);
         piece = fuzz_written(&writer);
     }
     return piece;

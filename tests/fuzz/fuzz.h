@@ -22,7 +22,7 @@ void fuzz_register(const char *name, fuzz_target *target);
 void fuzz_replay(const char *name, fuzz_target *target);
 
 // Whether to make checks that cost many times what the parser does: always in a replay, and for one
-// input in eight under libFuzzer.
+// input in 32 under libFuzzer.
 bool fuzz_is_thorough(void);
 
 // Takes the first byte, as a number below `count`.
@@ -35,6 +35,7 @@ struct bytes fuzz_take_part(struct bytes *input);
 // of numbered pieces. So the input need not get checksums right, and outlasts a change of format.
 //
 //     u8 piece │ u16 offset │ u8: bytes to drop * 16 + bytes to put │ the bytes to put
+//     u8 piece │ u16 offset │ u8: 0xc0 + n │ u8 k      the varint there becomes 2^n + k % 4 - 2
 //
 // Pieces count modulo `piece_count`, and offsets modulo the size plus one.
 struct bytes fuzz_edit(struct bytes piece, size_t number, size_t piece_count, struct bytes edits,

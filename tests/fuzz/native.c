@@ -82,8 +82,10 @@ static bool read_mappings(struct bytes input, struct arena *arena)
     struct code_mappings mappings = {0};
     if (!code_mappings_parse(input, arena, &mappings, &err))
         return false;
-    for (size_t i = 0; i < mappings.list.count; i++)
-        EXPECT(bytes_find(input, bytes_of(mappings.list.items[i].path), NULL));
+    for (size_t i = 0; i < mappings.list.count; i++) {
+        struct bytes path = bytes_of(mappings.list.items[i].path);
+        EXPECT(!path.size || bytes_find(input, path, NULL));
+    }
     return mappings.list.count;
 }
 

@@ -1,5 +1,5 @@
 // The target of the messages between processes. The first byte picks a client's request, and the
-// messages that serve it are the pieces, in the order in which they are sent. So an edited request
+// messages that serve it hold the pieces, in the order in which they are sent. So an edited request
 // meets a real ingester or store-gateway, and an edited response a real querier.
 #include "common/membership/stored.h"
 #include "common/network/inbox.h"
@@ -7,7 +7,8 @@
 #include "common/rpc/codec.h"
 #include "tests/fuzz/front.h"
 
-#define PIECE_COUNT 16
+#define PIECE_COUNT 256
+#define PIECES_PER_MESSAGE 32
 
 #define RANGE "\"start\": 1704060000000, \"end\": 1704067200000"
 #define PROFILES                                                                                   \
@@ -35,6 +36,7 @@ static const struct {
 // What the input under way does to messages.
 static struct tampering {
     struct bytes edits;
+    size_t spared_count; // The first messages, which hold no piece.
     size_t sent_count;
     struct arena *arena;
     bool has_changed_store;
@@ -49,10 +51,35 @@ struct trip {
     struct bytes message;
 };
 
+static struct bytes edit(struct bytes piece, size_t number)
+{
+    return fuzz_edit(piece, number, PIECE_COUNT, tampering.edits, tampering.arena);
+}
+
+// The whole message is a piece, and so is the content of each field that has a size.
 static struct bytes tamper(struct bytes message)
 {
-    return fuzz_edit(message, tampering.sent_count++, PIECE_COUNT, tampering.edits,
-                     tampering.arena);
+    if (tampering.sent_count++ < tampering.spared_count)
+        return message;
+    size_t first = PIECES_PER_MESSAGE * (tampering.sent_count - 1 - tampering.spared_count);
+    struct error err;
+    struct reader reader = reader_init(message);
+    struct writer writer = writer_init(tampering.arena, &err);
+    for (uint64_t key, number; reader_uvarint(&reader, &key);) {
+        struct bytes content;
+        writer_uvarint(&writer, key);
+        if (key % 8 == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) {
+            EXPECT(reader_sized(&reader, &content));
+            writer_sized(&writer, edit(content, first + key / 8));
+        } else if (key % 8 == PROTOBUF_C_WIRE_TYPE_VARINT) {
+            EXPECT(reader_uvarint(&reader, &number));
+            writer_uvarint(&writer, number);
+        } else {
+            EXPECT(reader_u64(&reader, &number));
+            writer_u64(&writer, number);
+        }
+    }
+    return edit(fuzz_written(&writer), first);
 }
 
 static struct bytes encode(const ProtobufCMessage *message)
@@ -199,8 +226,9 @@ static bool read_registry(struct bytes input, struct arena *arena)
 FUZZ(peers)
 {
     size_t choice = fuzz_choose(&input, COUNT_OF(reads) + 2);
-    tampering = (struct tampering){.edits = input, .arena = arena};
-    if (choice < COUNT_OF(reads))
-        return read_through_peer(choice, arena);
-    return choice == COUNT_OF(reads) ? write_through_peer(arena) : read_registry(input, arena);
+    if (choice > COUNT_OF(reads))
+        return read_registry(input, arena);
+    size_t spared_count = fuzz_choose(&input, choice < COUNT_OF(reads) ? 12 : 2);
+    tampering = (struct tampering){input, spared_count, .arena = arena};
+    return choice < COUNT_OF(reads) ? read_through_peer(choice, arena) : write_through_peer(arena);
 }

@@ -251,7 +251,9 @@ FUZZ(http)
     struct intake state = {.arena = arena};
     begin(&state);
     struct bytes reply = front_talk(&front, input, input.size / piece_count + 1, arena);
-    EXPECT(!bytes_has_prefix(reply, BYTES("HTTP/1.1 500")));
+    // A call that is cut short gets 500, so that its client tries again.
+    EXPECT(!bytes_has_prefix(reply, BYTES("HTTP/1.1 500")) ||
+           bytes_find(reply, BYTES("was cut short"), NULL));
     bool has_stored = state.identities.count;
     end();
     return has_stored;
