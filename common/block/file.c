@@ -75,25 +75,27 @@ bool block_file_fetch(const struct block_file *file, const struct page_ref *refs
     return true;
 }
 
-static struct hash128 cache_key(const struct block_file *file, uint64_t offset)
+static struct hash128 cache_key(const struct block_file *file, struct page_key key)
 {
-    return hash128(bytes_of(file->key.text), offset);
+    const uint64_t words[] = {file->container.size, key.partition, key.kind};
+    return hash128(bytes_of(file->key.text),
+                   hash64((struct bytes){(const uint8_t *)words, sizeof words}, 0));
 }
 
-bool block_file_find(const struct block_file *file, uint64_t offset, struct arena *user,
+bool block_file_find(const struct block_file *file, struct page_key key, struct arena *user,
                      const void **out, struct error *err)
 {
-    return cache_find(file->shelf.cache, cache_key(file, offset), user, out, err);
+    return cache_find(file->shelf.cache, cache_key(file, key), user, out, err);
 }
 
-bool block_file_add(const struct block_file *file, uint64_t key_offset, const void *value,
+bool block_file_add(const struct block_file *file, struct page_key key, const void *value,
                     struct arena *memory, struct arena *user, struct error *err)
 {
-    return cache_add(file->shelf.cache, cache_key(file, key_offset), value, memory, user, err);
+    return cache_add(file->shelf.cache, cache_key(file, key), value, memory, user, err);
 }
 
 bool block_file_keep(const struct block_file *file, struct page_ref ref, struct bytes page,
-                     uint64_t key_offset, const struct page_decoder *decoder, struct arena *user,
+                     struct page_key key, const struct page_decoder *decoder, struct arena *user,
                      const void **out, struct error *err)
 {
     CLEANUP(arena_release) struct arena memory = arena_init(user->budget);
@@ -104,16 +106,16 @@ bool block_file_keep(const struct block_file *file, struct page_ref ref, struct 
     return value &&
            page_unpack(page, ref.offset, decoder->borrows ? &memory : &scratch, &content, err) &&
            decoder->decode(decoder->context, &content, &memory, value, err) &&
-           block_file_add(file, key_offset, value, &memory, user, err);
+           block_file_add(file, key, value, &memory, user, err);
 }
 
-bool block_file_load(const struct block_file *file, struct page_ref ref,
+bool block_file_load(const struct block_file *file, struct page_ref ref, struct page_key key,
                      const struct page_decoder *decoder, struct arena *user, const void **out,
                      struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_init(user->budget);
     struct bytes page;
-    return block_file_find(file, ref.offset, user, out, err) &&
+    return block_file_find(file, key, user, out, err) &&
            (*out || (block_file_fetch(file, &ref, 1, &scratch, &page, err) &&
-                     block_file_keep(file, ref, page, ref.offset, decoder, user, out, err)));
+                     block_file_keep(file, ref, page, key, decoder, user, out, err)));
 }

@@ -33,6 +33,23 @@ MUST_USE bool block_file_fetch(const struct block_file *file, const struct page_
                                size_t count, struct arena *arena, struct bytes *pages,
                                struct error *err);
 
+enum page_kind {
+    PAGE_FOOTER, // Of partition 0.
+    PAGE_SERIES,
+    PAGE_ROWS,
+    PAGE_ORIGINS,
+    PAGE_DICTIONARY,
+    PAGE_NAMES,
+    PAGE_NAME_TREE,
+};
+
+// Which page the cache holds. An offset would not do: a bad block may give two pages the same one,
+// and a value would then be taken for another type.
+struct page_key {
+    uint32_t partition;
+    enum page_kind kind;
+};
+
 // How to make a value of a page, for the cache.
 struct page_decoder {
     size_t value_size;
@@ -44,19 +61,19 @@ struct page_decoder {
 
 // Sets `*out` to the page's decoded value if the cache has it, and to NULL if not. Here and below
 // the value lives as long as `user`.
-MUST_USE bool block_file_find(const struct block_file *file, uint64_t offset, struct arena *user,
-                              const void **out, struct error *err);
+MUST_USE bool block_file_find(const struct block_file *file, struct page_key key,
+                              struct arena *user, const void **out, struct error *err);
 
-// Caches a value under `key_offset`, as cache_add does.
-MUST_USE bool block_file_add(const struct block_file *file, uint64_t key_offset, const void *value,
+// Caches a value under `key`, as cache_add does.
+MUST_USE bool block_file_add(const struct block_file *file, struct page_key key, const void *value,
                              struct arena *memory, struct arena *user, struct error *err);
 
-// Decodes a fetched page and caches it under `key_offset`.
+// Decodes a fetched page and caches it under `key`.
 MUST_USE bool block_file_keep(const struct block_file *file, struct page_ref ref, struct bytes page,
-                              uint64_t key_offset, const struct page_decoder *decoder,
+                              struct page_key key, const struct page_decoder *decoder,
                               struct arena *user, const void **out, struct error *err);
 
 // Finds, or else fetches and keeps.
 MUST_USE bool block_file_load(const struct block_file *file, struct page_ref ref,
-                              const struct page_decoder *decoder, struct arena *user,
-                              const void **out, struct error *err);
+                              struct page_key key, const struct page_decoder *decoder,
+                              struct arena *user, const void **out, struct error *err);

@@ -29,16 +29,15 @@ static bool read_names(const struct block_file *file, const struct footer_entry 
     return true;
 }
 
-bool names_load(const struct block_file *file, const struct footer_entry *entry, struct arena *user,
-                struct bytes *out, struct error *err)
+bool names_load(const struct block_file *file, const struct footer_entry *entry, uint32_t partition,
+                struct arena *user, struct bytes *out, struct error *err)
 {
     *out = (struct bytes){0};
     if (!entry->names.size)
         return true;
-    // No page begins at this offset.
-    uint64_t key_offset = entry->dictionary.offset + 1;
+    const struct page_key key = {partition, PAGE_NAMES};
     const void *known;
-    if (!block_file_find(file, key_offset, user, &known, err))
+    if (!block_file_find(file, key, user, &known, err))
         return false;
     if (known) {
         *out = *(const struct bytes *)known;
@@ -49,5 +48,5 @@ bool names_load(const struct block_file *file, const struct footer_entry *entry,
     if (!names || !read_names(file, entry, &memory, names, err))
         return error_wrap_block(err, file);
     *out = *names;
-    return block_file_add(file, key_offset, names, &memory, user, err);
+    return block_file_add(file, key, names, &memory, user, err);
 }

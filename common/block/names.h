@@ -11,4 +11,5 @@ bool names_are_stored(const struct dictionary *dictionary, const uint32_t *stack
 
 // As `struct partition_ops.names`. `*out` lives as long as `user`.
 MUST_USE bool names_load(const struct block_file *file, const struct footer_entry *entry,
-                         struct arena *user, struct bytes *out, struct error *err);
+                         uint32_t partition, struct arena *user, struct bytes *out,
+                         struct error *err);

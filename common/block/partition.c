@@ -23,11 +23,12 @@ static struct block_partition *as_block(struct partition *partition)
     return CONTAINER_OF(partition, struct block_partition, partition);
 }
 
-static bool load(struct block_partition *self, struct page_ref ref, struct page_decoder decoder,
-                 const void **out, struct error *err)
+static bool load(struct block_partition *self, struct page_ref ref, enum page_kind kind,
+                 struct page_decoder decoder, const void **out, struct error *err)
 {
     decoder.context = self;
-    return block_file_load(&self->file, ref, &decoder, self->partition.arena, out, err) ||
+    const struct page_key key = {self->partition.id.partition, kind};
+    return block_file_load(&self->file, ref, key, &decoder, self->partition.arena, out, err) ||
            error_wrap_block(err, &self->file);
 }
 
@@ -42,7 +43,7 @@ static bool load_rows(struct block_partition *self, struct error *err)
 {
     const struct page_decoder decoder = {.value_size = sizeof *self->rows, .decode = decode_rows};
     const void *rows = self->rows;
-    if (!rows && !load(self, self->entry->rows, decoder, &rows, err))
+    if (!rows && !load(self, self->entry->rows, PAGE_ROWS, decoder, &rows, err))
         return false;
     self->rows = rows;
     return true;
@@ -70,7 +71,8 @@ static bool block_origins(struct partition *partition, const struct row_origin *
     struct block_partition *self = as_block(partition);
     const struct page_decoder decoder = {.value_size = sizeof(void *), .decode = decode_origins};
     const void *value;
-    if (!load_rows(self, err) || !load(self, self->entry->origins, decoder, &value, err))
+    if (!load_rows(self, err) ||
+        !load(self, self->entry->origins, PAGE_ORIGINS, decoder, &value, err))
         return false;
     *out = *(const struct row_origin *const *)value;
     return true;
@@ -89,7 +91,7 @@ static bool block_dictionary(struct partition *partition, struct dictionary *out
     const struct page_decoder decoder = {
         .value_size = sizeof *out, .borrows = true, .decode = decode_dictionary};
     const void *value;
-    if (!load(self, self->entry->dictionary, decoder, &value, err))
+    if (!load(self, self->entry->dictionary, PAGE_DICTIONARY, decoder, &value, err))
         return false;
     *out = *(const struct dictionary *)value;
     return true;
@@ -108,11 +110,12 @@ static bool block_name_tree(struct partition *partition, struct arena *user,
 {
     struct block_partition *self = as_block(partition);
     const struct page_decoder decoder = {sizeof **out, false, decode_name_tree, self};
+    const struct page_key key = {partition->id.partition, PAGE_NAME_TREE};
     const void *value = NULL;
     if (!load_rows(self, err))
         return false;
     if (self->rows->name_page.size &&
-        !block_file_load(&self->file, self->rows->name_page, &decoder, user, &value, err))
+        !block_file_load(&self->file, self->rows->name_page, key, &decoder, user, &value, err))
         return error_wrap_block(err, &self->file);
     *out = value;
     return true;
@@ -121,7 +124,8 @@ static bool block_name_tree(struct partition *partition, struct arena *user,
 static bool block_names(struct partition *partition, struct bytes *out, struct error *err)
 {
     struct block_partition *self = as_block(partition);
-    return names_load(&self->file, self->entry, partition->arena, out, err);
+    return names_load(&self->file, self->entry, partition->id.partition, partition->arena, out,
+                      err);
 }
 
 // A chunk that has picks.

@@ -13,10 +13,20 @@
 #define SEARCH_BATCH 64
 #define SEARCH_BYTES MIB
 
+#define FOOTER_KEY ((struct page_key){0, PAGE_FOOTER})
+#define SERIES_KEY(partition) ((struct page_key){partition, PAGE_SERIES})
+
 static struct block_file file_of(struct block_shelf shelf, const char *tenant,
                                  struct container block, struct deadline deadline)
 {
     return (struct block_file){shelf, block_key(tenant, block.name), block, deadline, NULL};
+}
+
+// A name may come from another process.
+static bool check_name(const char *name, struct error *err)
+{
+    return strlen(name) < BLOCK_NAME_BYTES ||
+           error_set(err, CODE_DATA_LOSS, "no block has a name of %zu bytes", strlen(name));
 }
 
 static bool decode_footer(const void *context, struct reader *content, struct arena *arena,
@@ -26,7 +36,6 @@ static bool decode_footer(const void *context, struct reader *content, struct ar
     return footer_decode(content, file->container.size, arena, value, err);
 }
 
-// The footer is cached under the block's size, which is no page's offset and needs no read.
 static bool read_footer(const struct block_file *file, struct arena *user, const void **out,
                         struct error *err)
 {
@@ -44,14 +53,14 @@ static bool read_footer(const struct block_file *file, struct arena *user, const
     else if (!block_file_fetch(file, &ref, 1, &scratch, &page, err))
         return false;
     const struct page_decoder decoder = {sizeof(struct footer), true, decode_footer, file};
-    return block_file_keep(file, ref, page, size, &decoder, user, out, err);
+    return block_file_keep(file, ref, page, FOOTER_KEY, &decoder, user, out, err);
 }
 
 static bool load_footer(const struct block_file *file, struct arena *user,
                         const struct footer **out, struct error *err)
 {
     const void *footer;
-    if (!block_file_find(file, file->container.size, user, &footer, err) ||
+    if (!block_file_find(file, FOOTER_KEY, user, &footer, err) ||
         (!footer && !read_footer(file, user, &footer, err)))
         return error_wrap_block(err, file);
     *out = footer;
@@ -102,8 +111,8 @@ static bool show_missed(struct searching *searching, struct error *err)
     for (size_t i = 0; i < count; i++) {
         CLEANUP(arena_release) struct arena arena = arena_init(searching->budget);
         const void *series;
-        if (!block_file_keep(file, refs[i], pages[i], refs[i].offset, &series_decoder, &arena,
-                             &series, err))
+        if (!block_file_keep(file, refs[i], pages[i], SERIES_KEY(searching->missed[i]),
+                             &series_decoder, &arena, &series, err))
             return error_wrap_block(err, file);
         if (!show(searching, searching->missed[i], series, &arena, err))
             return false;
@@ -115,8 +124,7 @@ static bool show_or_defer(struct searching *searching, uint32_t index, struct er
 {
     CLEANUP(arena_release) struct arena arena = arena_init(searching->budget);
     const void *series;
-    if (!block_file_find(searching->file, searching->footer->partitions[index].series.offset,
-                         &arena, &series, err))
+    if (!block_file_find(searching->file, SERIES_KEY(index), &arena, &series, err))
         return false;
     if (series)
         return show(searching, index, series, &arena, err);
@@ -132,6 +140,8 @@ static bool show_or_defer(struct searching *searching, uint32_t index, struct er
 bool block_search(struct block_shelf shelf, struct container block, const struct search *search,
                   struct partition_visitor visitor, struct error *err)
 {
+    if (!check_name(block.name, err))
+        return false;
     CLEANUP(arena_release) struct arena scratch = arena_init(search->budget);
     const struct scope *scope = search->scope;
     const struct block_file file = file_of(shelf, scope->tenant, block, search->deadline);
@@ -153,7 +163,7 @@ bool block_open(struct block_shelf shelf, const char *tenant, const struct sourc
                 struct error *err)
 {
     struct block_partition *opened = ARENA_ARRAY(arena, struct block_partition, 1, err);
-    if (!opened)
+    if (!opened || !check_name(source->container.name, err))
         return false;
     const struct block_file file = file_of(shelf, tenant, source->container, deadline);
     const struct footer *footer;
@@ -163,8 +173,8 @@ bool block_open(struct block_shelf shelf, const char *tenant, const struct sourc
         return error_set(err, CODE_NOT_FOUND, "block %s has no partition %u", file.key.text,
                          source->partition);
     const void *series;
-    if (!block_file_load(&file, footer->partitions[source->partition].series, &series_decoder,
-                         arena, &series, err))
+    if (!block_file_load(&file, footer->partitions[source->partition].series,
+                         SERIES_KEY(source->partition), &series_decoder, arena, &series, err))
         return error_wrap_block(err, &file);
     block_partition_init(opened, &file, footer, source->partition, series, arena);
     *out = &opened->partition;

@@ -185,8 +185,15 @@ static bool put_timeline(const struct timeline *timeline, enum point_kind kind, 
     return out->points && put_label_sets(timeline->label_sets, arena, out, err);
 }
 
-static bool read_timeline(const Wire__Response *got, enum point_kind kind, struct arena *arena,
-                          struct timeline *out, struct error *err)
+// Whether a record can have that time, or its step can.
+static bool is_point_time(int64_t time_ms, const struct timeline_shape *shape)
+{
+    int64_t step_ms = shape->kind == POINT_PER_STEP ? shape->step_ms : 0;
+    return time_ms >= 0 && time_ms - step_ms <= MAX(INT64_MAX / NS_PER_MS, shape->origin_ms);
+}
+
+static bool read_timeline(const Wire__Response *got, const struct timeline_shape *shape,
+                          struct arena *arena, struct timeline *out, struct error *err)
 {
     size_t count = got->n_points / POINT_FIELDS;
     struct point *points = ARENA_ARRAY(arena, struct point, count, err);
@@ -195,12 +202,13 @@ static bool read_timeline(const Wire__Response *got, enum point_kind kind, struc
                              .point_count = count};
     if (!points || !read_label_sets(got, arena, &out->label_sets, err))
         return false;
-    bool ok = got->origins.len == (kind == POINT_PER_STEP ? 0 : count * sizeof *out->origins);
+    bool ok =
+        got->origins.len == (shape->kind == POINT_PER_STEP ? 0 : count * sizeof *out->origins);
     for (size_t i = 0; ok && i < count; i++) {
         const int64_t *fields = got->points + POINT_FIELDS * i;
         points[i] = (struct point){(uint32_t)fields[0], (uint32_t)fields[1], fields[2], fields[3]};
         ok = points[i].label_set < out->label_sets.count && points[i].record_count &&
-             points[i].value > 0;
+             points[i].value > 0 && is_point_time(points[i].time_ms, shape);
     }
     return ok || wire_malformed(err, "points");
 }
@@ -259,7 +267,7 @@ bool wire_read_response(const Wire__Response *response, struct call *call, struc
         out->merge.groves = (struct groves){0};
         return read_tree(response, request->merge.frames, arena, &out->merge.tree, err);
     case METHOD_TIMELINE:
-        return read_timeline(response, request->timeline.shape.kind, arena, &out->timeline, err);
+        return read_timeline(response, &request->timeline.shape, arena, &out->timeline, err);
     case METHOD_BREAKDOWN:
         return read_label_sets(response, arena, &out->breakdown.label_sets, err) &&
                wire_read_breakdown(response, &request->breakdown.shape, arena, &out->breakdown,

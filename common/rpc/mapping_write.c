@@ -114,6 +114,11 @@ static bool is_present(const ProtobufCMessage *message, const ProtobufCFieldDesc
         return chosen || bytes_of(*(char *const *)value).size;
     case PROTOBUF_C_TYPE_BYTES:
         return chosen || ((const ProtobufCBinaryData *)value)->len;
+        // Negative zero is left out, as protobuf-c leaves it out of the binary form.
+    case PROTOBUF_C_TYPE_FLOAT:
+        return chosen || *(const float *)value != 0;
+    case PROTOBUF_C_TYPE_DOUBLE:
+        return chosen || *(const double *)value != 0;
     default:
         return chosen || memcmp(value, zeros, field_value_size(field)) != 0;
     }

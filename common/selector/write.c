@@ -6,9 +6,11 @@
 static void write_quoted(struct writer *writer, struct bytes text)
 {
     writer_u8(writer, '"');
-    for (size_t i = 0; i < text.size; i++) {
+    for (size_t i = 0, valid_end = 0; i < text.size; i++) {
+        if (i >= valid_end)
+            valid_end = i + bytes_utf8_prefix(bytes_slice(text, i, text.size));
         uint8_t byte = text.data[i];
-        if (byte < ' ')
+        if (byte < ' ' || i == valid_end)
             writer_printf(writer, "\\x%02x", byte);
         else
             writer_printf(writer, "%s%c", byte == '"' || byte == '\\' ? "\\" : "", byte);

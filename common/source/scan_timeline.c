@@ -23,11 +23,10 @@ static int64_t step_of(const struct timeline_shape *shape, int64_t time_ms)
 {
     if (time_ms <= shape->origin_ms)
         return shape->origin_ms;
-    int64_t steps = (time_ms - shape->origin_ms - 1) / shape->step_ms + 1;
-    int64_t step_ms;
-    bool fits = int64_mul(steps, shape->step_ms, &step_ms) &&
-                int64_add(shape->origin_ms, step_ms, &step_ms);
-    return fits ? step_ms : INT64_MAX;
+    // Unsigned, since the origin may lie any distance back.
+    uint64_t step_ms = (uint64_t)shape->step_ms;
+    uint64_t past_ms = ((uint64_t)time_ms - (uint64_t)shape->origin_ms - 1) % step_ms;
+    return int64_add(time_ms, (int64_t)(step_ms - 1 - past_ms), &time_ms) ? time_ms : INT64_MAX;
 }
 
 static bool plot(struct plotting *plotting, struct pick pick, int64_t value,

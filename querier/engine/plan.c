@@ -148,7 +148,8 @@ bool plan_records(struct claim *claims, size_t count, struct arena *arena, struc
 {
     CLEANUP(arena_release) struct arena scratch = arena_init(arena->budget);
     struct identity_set kept = {0};
-    for (struct claim *claim = claims; claim < claims + count; claim++) {
+    for (size_t index = 0; index < count; index++) {
+        struct claim *claim = &claims[index];
         for (size_t i = 0; i < claim->listed.count; i++) {
             struct hash128 identity = claim->listed.items[i];
             bool ok = identity_set_has(&kept, identity)
