@@ -26,7 +26,7 @@ struct row_page {
     size_t upload_count;
     const struct chunk_ref *chunks; // They cover the rows, in order.
     size_t chunk_count;
-    const struct rollup *rollups; // Of one key and profile type, the longest first.
+    const struct rollup *rollups; // The longest first.
     size_t rollup_count;
     struct page_ref name_page; // Its size is 0 if there is none.
     struct name_page_shape name_shape;

@@ -198,23 +198,30 @@ static bool write_rollup(void *context, struct rollup rollup, const struct sampl
     CLEANUP(arena_release) struct arena scratch = arena_init(writer->arena->budget);
     struct chunk chunk = {0};
     rollup.chunk.type_count = 1;
-    if (!chunk_add_row(&chunk, sums, 1, rollup.key == SUM_BY_STACK ? writer->stack_ids : NULL,
-                       &scratch, err) ||
-        !write_chunk_pages(writer, &chunk, &rollup.chunk, err) ||
-        !VECTOR_PUSH(writer->arena, &writer->rollups, rollup, err))
-        return false;
-    writer->layout.rows.rollups = writer->rollups.items;
-    writer->layout.rows.rollup_count = writer->rollups.count;
-    return true;
+    return chunk_add_row(&chunk, sums, 1, rollup.key == SUM_BY_STACK ? writer->stack_ids : NULL,
+                         &scratch, err) &&
+           write_chunk_pages(writer, &chunk, &rollup.chunk, err) &&
+           VECTOR_PUSH(writer->arena, &writer->rollups, rollup, err);
+}
+
+static int compare_rollups(const void *a, const void *b)
+{
+    const struct rollup *left = a;
+    const struct rollup *right = b;
+    return left->slice_count != right->slice_count
+               ? COMPARE(right->slice_count, left->slice_count)
+               : COMPARE(left->chunk.pages->offset, right->chunk.pages->offset);
 }
 
 static bool write_rollups(struct partition_writer *writer, struct partition *source,
                           struct error *err)
 {
-    const struct layout *layout = &writer->layout;
-    return (!writer->slots ||
-            rollups_make(source, layout, writer->slots, write_rollup, writer, err)) &&
-           rollups_make(source, layout, NULL, write_rollup, writer, err);
+    if (!rollups_make(source, &writer->layout, writer->slots, write_rollup, writer, err))
+        return false;
+    VECTOR_SORT(&writer->rollups, compare_rollups);
+    writer->layout.rows.rollups = writer->rollups.items;
+    writer->layout.rows.rollup_count = writer->rollups.count;
+    return true;
 }
 
 static const struct series *series_of_row(const struct layout *layout, size_t row)
