@@ -10,6 +10,8 @@
 
 // Of the rest. What is left is for writing a block, and for the allocator's slack.
 #define SHARED_PERCENT 90
+// Of that slack: connections seldom use it.
+#define CONNECTION_PERCENT 4
 
 // Past this much of the limit, what the allocator holds in reserve goes back to the kernel.
 #define TRIM_PERCENT 60
@@ -48,6 +50,7 @@ void memory_init(struct memory *memory, size_t limit_bytes, unsigned targets)
         {&memory->unsent_bytes, 5, TARGET_AGENT},
     };
     size_t percent = (limit_bytes - PROGRAM_BYTES) / 100;
+    memory->connection_bytes = MAX(CONNECTION_PERCENT * percent, 4 * MIB);
     size_t total_weight = 0;
     for (size_t i = 0; i < COUNT_OF(shares); i++)
         total_weight += shares[i].users & targets ? shares[i].weight : 0;

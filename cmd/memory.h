@@ -15,6 +15,7 @@ struct memory {
     struct budget collecting;
     size_t unsent_bytes; // Collected profiles that wait for the server.
     size_t wal_bytes;
+    size_t connection_bytes; // The public port's connections, apart from their requests.
 };
 
 // A process that runs only some of the `targets` gives them the others' shares too.

@@ -86,18 +86,19 @@ static bool create_seams(struct server *server, struct error *err)
         !pool_create(cores, config_is_clustered(config) ? READERS_PER_CORE * cores : cores,
                      &server->tasks, err))
         return false;
-    const struct http_server_options http = {.address = config->http_listen_address,
-                                             .port = (uint16_t)config->http_listen_port,
-                                             .path_prefix = config->http_path_prefix,
-                                             .read_timeout_ns = config->http_read_timeout_ns,
-                                             .write_timeout_ns = config->http_write_timeout_ns,
-                                             .head_budget = &server->memory.headers,
-                                             .certificates =
-                                                 server->security.public_tls.certificates,
-                                             .guard = security_guard(&server->security),
-                                             .tasks = server->tasks,
-                                             .clock = server->clock,
-                                             .metrics = server->metrics};
+    const struct http_server_options http = {
+        .address = config->http_listen_address,
+        .port = (uint16_t)config->http_listen_port,
+        .path_prefix = config->http_path_prefix,
+        .read_timeout_ns = config->http_read_timeout_ns,
+        .write_timeout_ns = config->http_write_timeout_ns,
+        .max_connection_bytes = server->memory.connection_bytes,
+        .head_budget = &server->memory.headers,
+        .certificates = server->security.public_tls.certificates,
+        .guard = security_guard(&server->security),
+        .tasks = server->tasks,
+        .clock = server->clock,
+        .metrics = server->metrics};
     return http_server_create(&http, &server->http, err);
 }
 

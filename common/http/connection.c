@@ -1,11 +1,11 @@
 #include "common/http/connection.h"
 
 #include "common/base/log.h"
+#include "common/http/crowding.h"
 #include "common/http/exchange.h"
 
 // Longer than Go's clients keep an idle connection, so that they close it and never race with us.
 #define IDLE_TIMEOUT_NS (2 * NS_PER_MINUTE)
-#define EVICTABLE_AFTER_NS NS_PER_SECOND
 // Lingering ends after this much silence, and at the latest after its limit.
 #define LINGER_SILENCE_NS NS_PER_SECOND
 #define LINGER_LIMIT_NS (30 * NS_PER_SECOND)
@@ -36,17 +36,24 @@ static int64_t now_of(const struct connection *connection)
     return clock_steady_ns(connection->server->options.clock);
 }
 
+static void end_session(struct connection *connection)
+{
+    if (connection->protocol)
+        connection->protocol->destroy(connection);
+    connection->protocol = NULL;
+    tls_stream_destroy(connection->tls);
+    connection->tls = NULL;
+}
+
 static void on_closed(uv_handle_t *socket)
 {
     struct connection *connection = socket->data;
     struct http_server *server = connection->server;
-    if (connection->protocol)
-        connection->protocol->destroy(connection);
+    end_session(connection);
     while (!LIST_EMPTY(&connection->exchanges))
         exchange_orphan(LIST_FIRST(&connection->exchanges));
     TAILQ_REMOVE(&server->connections, connection, link);
     server->connection_count--;
-    tls_stream_destroy(connection->tls);
     free(connection);
     loop_settle(server);
 }
@@ -56,6 +63,7 @@ void connection_close(struct connection *connection)
     if (connection->state == CONNECTION_CLOSING)
         return;
     connection->state = CONNECTION_CLOSING;
+    connection->server->connection_bytes -= connection->size;
     uv_close((uv_handle_t *)&connection->socket, on_closed);
 }
 
@@ -74,7 +82,7 @@ void connection_finish(struct connection *connection)
     }
     connection->state = CONNECTION_LINGERING;
     connection->idle_since_ns = now_of(connection);
-    connection->linger_expires_ns = connection->idle_since_ns + LINGER_LIMIT_NS;
+    connection->linger_expires_ns = connection->idle_since_ns + LINGER_SILENCE_NS;
     connection_set_reading(connection, true);
 }
 
@@ -168,11 +176,15 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *buffer)
     if (size > 0) {
         struct bytes input = {(const uint8_t *)buffer->base, (size_t)size};
         if (connection->state == CONNECTION_LINGERING)
-            connection->idle_since_ns = now_of(connection);
+            connection->linger_expires_ns = now_of(connection) + LINGER_SILENCE_NS;
         else if (connection->server->options.certificates)
             receive_sealed(connection, input);
         else
             receive(connection, input);
+        crowding_weigh(connection);
+        // Its memory no longer counts, and a thousand others may be read before on_closed.
+        if (connection->state == CONNECTION_CLOSING)
+            end_session(connection);
     } else if (size == UV_EOF) {
         end_input(connection);
     } else if (size < 0) {
@@ -204,6 +216,7 @@ bool connection_accept(struct http_server *server)
         connection_close(connection);
     else
         connection_set_reading(connection, true);
+    crowding_weigh(connection);
     return true;
 }
 
@@ -217,6 +230,7 @@ static void on_written(uv_write_t *write, int status)
     struct connection *connection = write->handle->data;
     free(connection->write_copy);
     connection->write_copy = NULL;
+    connection->write_copy_size = 0;
     if (status < 0)
         connection_close(connection);
     if (connection->state != CONNECTION_OPEN || (connection->tls && !send_sealed(connection)) ||
@@ -238,6 +252,8 @@ static bool write_later(struct connection *connection, struct bytes head, struct
         return false;
     }
     connection->write_copy = copy;
+    connection->write_copy_size = head.size;
+    crowding_weigh(connection);
     return true;
 }
 
@@ -325,23 +341,16 @@ void connection_drain(struct connection *connection)
         connection->protocol->drain(connection);
 }
 
-static bool has_idled(const struct connection *connection, int64_t now_ns, int64_t duration_ns)
+static bool has_idled(const struct connection *connection, int64_t now_ns)
 {
     return !connection->exchange_count && !connection->writing &&
-           now_ns - connection->idle_since_ns >= duration_ns;
-}
-
-bool connection_evict(struct connection *connection)
-{
-    if (has_idled(connection, now_of(connection), EVICTABLE_AFTER_NS))
-        connection_close(connection);
-    return connection->state == CONNECTION_CLOSING;
+           now_ns - connection->idle_since_ns >= IDLE_TIMEOUT_NS;
 }
 
 static bool has_expired(const struct connection *connection, int64_t now_ns)
 {
     if (connection->state == CONNECTION_LINGERING)
-        return now_ns - connection->idle_since_ns >= LINGER_SILENCE_NS ||
+        return now_ns - connection->idle_since_ns >= LINGER_LIMIT_NS ||
                now_ns >= connection->linger_expires_ns;
     return connection->writing && now_ns >= connection->write_expires_ns;
 }
@@ -352,7 +361,7 @@ void connection_tick(struct connection *connection, int64_t now_ns)
         connection_close(connection);
     if (connection->state != CONNECTION_OPEN)
         return;
-    if (has_idled(connection, now_ns, IDLE_TIMEOUT_NS)) {
+    if (has_idled(connection, now_ns)) {
         connection_drain(connection);
         connection_close(connection);
         return;
@@ -362,4 +371,5 @@ void connection_tick(struct connection *connection, int64_t now_ns)
         exchange_tick(exchange, now_ns);
     if (connection->protocol)
         connection->protocol->tick(connection, now_ns);
+    crowding_weigh(connection);
 }

@@ -45,6 +45,9 @@ struct connection {
     const struct protocol *protocol; // NULL until the first bytes have told which.
     size_t preface_size;             // Until then, how much of HTTP/2's preface has come.
     void *session;                   // The protocol's own state.
+    size_t session_size;             // Of that, as the protocol counts it.
+    size_t size;                     // Of all but its exchanges, when it was last weighed.
+    size_t unanswered_size;          // HTTP/2 only: of the headers since the last reply.
     LIST_HEAD(, exchange) exchanges;
     size_t exchange_count;
     int64_t idle_since_ns; // While it has no exchange.
@@ -55,8 +58,9 @@ struct connection {
     bool writing; // The protocol waits for `written`. TLS also sends on its own account.
     uv_write_t write;
     uint8_t *write_copy; // NULL unless `write` is under way.
+    size_t write_copy_size;
     int64_t write_expires_ns;
-    int64_t linger_expires_ns;
+    int64_t linger_expires_ns; // Input puts it off.
 };
 
 // Takes the client that waits at the listener; false if there is no memory for it now.
@@ -82,9 +86,6 @@ void connection_finish(struct connection *connection);
 void connection_close(struct connection *connection);
 
 void connection_drain(struct connection *connection);
-
-// Closes it if it has been idle for a while, and says whether its place is about to be free.
-bool connection_evict(struct connection *connection);
 
 // Acts on the timeouts that have passed.
 void connection_tick(struct connection *connection, int64_t now_ns);

@@ -16,7 +16,7 @@ struct exchange *exchange_create(struct connection *connection)
     exchange->head_arena = head_arena;
     exchange->server = server;
     exchange->connection = connection;
-    exchange->started_ns = clock_steady_ns(server->options.clock);
+    exchange->started_ns = exchange->stride_ns = clock_steady_ns(server->options.clock);
     exchange->expires_ns = loop_time_after(server, server->options.read_timeout_ns);
     exchange->request = (struct http_request){
         .deadline = {.canceled = &exchange->canceled},
@@ -346,6 +346,8 @@ void exchange_deliver(struct letter *letter)
     struct connection *connection = exchange->connection;
     ASSERT(exchange->state == EXCHANGE_HANDLING);
     exchange->state = EXCHANGE_REPLYING;
+    exchange->stride_ns = clock_steady_ns(server->options.clock);
+    exchange->stride_position = 0;
     exchange->expires_ns = loop_time_after(server, server->options.write_timeout_ns);
 
     bool canceled = atomic_load(&exchange->canceled);

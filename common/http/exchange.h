@@ -27,6 +27,8 @@ struct exchange {
     atomic_bool canceled;
     int64_t started_ns;
     int64_t expires_ns; // Of reading, and later of replying.
+    int64_t stride_ns;  // When it last made headway, and how far it was then: see crowding.c.
+    int64_t stride_position;
 
     struct arena head_arena; // Holds the exchange itself.
     size_t head_size;

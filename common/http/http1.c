@@ -130,7 +130,7 @@ static bool http1_create(struct connection *connection)
     if (!session)
         return false;
     session->connection = connection;
-    session->backlog_arena = arena_init(connection->server->options.head_budget);
+    connection->session_size = sizeof *session;
     llhttp_init(&session->parser, HTTP_REQUEST, &callbacks);
     session->parser.data = session;
     connection->session = session;
@@ -188,6 +188,7 @@ static void http1_receive(struct connection *connection, struct bytes input)
         connection_close(connection);
         return;
     }
+    connection->session_size += session->backlog_arena.size;
     connection_set_reading(connection, false);
 }
 
@@ -196,6 +197,7 @@ static void parse_backlog(struct session *session)
     session->backlog = parse(session, session->backlog);
     if (session->backlog.size)
         return;
+    session->connection->session_size -= session->backlog_arena.size;
     arena_release(&session->backlog_arena);
     connection_set_reading(session->connection, true);
 }

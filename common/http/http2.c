@@ -1,6 +1,7 @@
 // HTTP/2, on nghttp2. Each stream has an exchange, which is released when the stream closes.
 #include "common/http/exchange.h"
 
+#include <malloc.h>
 #include <nghttp2/nghttp2.h>
 #include <stdio.h>
 
@@ -13,6 +14,10 @@
 #define OUTPUT_PIECE_BYTES (32 * KIB)
 // A client that has let this many frames queue up is asking without reading.
 #define MAX_QUEUED_FRAMES 4096
+// One byte can stand for a header of 4 KiB, which nghttp2 checks each time. A client that sends
+// more than every stream could have, and gets no reply meanwhile, only keeps the loop from the
+// others.
+#define MAX_UNANSWERED_BYTES (2 * MAX_HEAD_BYTES * MAX_STREAMS)
 #define RESET_DELAY_NS NS_PER_SECOND
 
 static struct exchange *exchange_of(nghttp2_session *session, int32_t stream_id)
@@ -70,7 +75,10 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
                      void *context)
 {
     (void)flags;
-    (void)context;
+    struct connection *connection = context;
+    connection->unanswered_size += name_size + value_size;
+    if (connection->unanswered_size > MAX_UNANSWERED_BYTES)
+        return NGHTTP2_ERR_CALLBACK_FAILURE;
     struct exchange *exchange = exchange_of(session, frame->hd.stream_id);
     if (!exchange || !opens_request(frame) ||
         !exchange_admit_head(exchange, name_size + value_size))
@@ -138,8 +146,38 @@ static int on_stream_closed(nghttp2_session *session, int32_t stream_id, uint32_
     return 0;
 }
 
+// nghttp2's allocator, which keeps count in `*context`.
+static void *counted_realloc(void *old, size_t size, void *context)
+{
+    size_t old_size = malloc_usable_size(old);
+    void *memory = realloc(old, MAX(size, 1));
+    if (memory)
+        *(size_t *)context += malloc_usable_size(memory) - old_size;
+    return memory;
+}
+
+static void *counted_malloc(size_t size, void *context)
+{
+    return counted_realloc(NULL, size, context);
+}
+
+static void *counted_calloc(size_t count, size_t size, void *context)
+{
+    void *memory = calloc(count, size);
+    *(size_t *)context += malloc_usable_size(memory);
+    return memory;
+}
+
+static void counted_free(void *memory, void *context)
+{
+    *(size_t *)context -= malloc_usable_size(memory);
+    free(memory);
+}
+
 static nghttp2_session *session_create(struct connection *connection)
 {
+    nghttp2_mem memory = {&connection->session_size, counted_malloc, counted_free, counted_calloc,
+                          counted_realloc};
     nghttp2_session_callbacks *callbacks = NULL;
     nghttp2_option *options = NULL;
     nghttp2_session *session = NULL;
@@ -151,7 +189,7 @@ static nghttp2_session *session_create(struct connection *connection)
         nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
         nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
         nghttp2_option_set_no_closed_streams(options, true);
-        if (nghttp2_session_server_new2(&session, callbacks, connection, options) != 0)
+        if (nghttp2_session_server_new3(&session, callbacks, connection, options, &memory) != 0)
             session = NULL;
     }
     nghttp2_option_del(options);
@@ -295,6 +333,7 @@ static bool submit_reply(nghttp2_session *session, struct exchange *exchange)
 
 static void http2_send(struct connection *connection, struct exchange *exchange)
 {
+    connection->unanswered_size = 0;
     if (submit_reply(connection->session, exchange) ||
         reset_stream(connection->session, exchange->stream_id, NGHTTP2_INTERNAL_ERROR) == 0)
         flush(connection);

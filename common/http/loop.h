@@ -29,6 +29,8 @@ struct http_server {
 
     TAILQ_HEAD(, connection) connections; // Oldest first.
     size_t connection_count;
+    size_t connection_bytes;
+    bool has_none_to_evict;
     size_t exchange_count;
     bool client_waiting; // libuv holds a connection for us, and takes no more until we accept it.
     bool draining;

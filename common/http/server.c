@@ -1,6 +1,7 @@
 #include "common/http/server.h"
 
 #include "common/http/connection.h"
+#include "common/http/crowding.h"
 #include "common/http/exchange.h"
 #include "common/http/listener.h"
 
@@ -51,13 +52,8 @@ void loop_settle(struct http_server *server)
 static void admit_client(struct http_server *server)
 {
     loop_settle(server);
-    if (!server->client_waiting)
-        return;
-    struct connection *connection;
-    TAILQ_FOREACH (connection, &server->connections, link) {
-        if (connection_evict(connection))
-            return;
-    }
+    if (server->client_waiting)
+        crowding_free_place(server);
 }
 
 static void on_client(uv_stream_t *listener, int status)
@@ -76,7 +72,12 @@ static void measure(const struct http_server *server)
     static const struct metric_family requests = {.name = "kiln_http_requests_in_flight",
                                                   .kind = METRIC_GAUGE,
                                                   .help = "Requests that are under way."};
+    static const struct metric_family memory = {
+        .name = "kiln_http_connection_memory_bytes",
+        .kind = METRIC_GAUGE,
+        .help = "What open connections hold, apart from their requests."};
     struct metrics *metrics = server->options.metrics;
+    metric_set(metrics_get(metrics, &memory, NULL), (int64_t)server->connection_bytes);
     metric_set(metrics_get(metrics, &connections, NULL), (int64_t)server->connection_count);
     metric_set(metrics_get(metrics, &requests, NULL), (int64_t)server->exchange_count);
 }
@@ -86,6 +87,7 @@ static void on_tick(uv_timer_t *ticker)
     struct http_server *server = ticker->loop->data;
     measure(server);
     int64_t now_ns = clock_steady_ns(server->options.clock);
+    crowding_tick(server, now_ns);
     struct connection *connection;
     TAILQ_FOREACH (connection, &server->connections, link)
         connection_tick(connection, now_ns);

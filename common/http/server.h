@@ -20,13 +20,14 @@ MUST_USE bool http_replace_header(struct http_request *request, struct http_head
                                   struct error *err);
 
 struct http_server_options {
-    const char *address;        // Empty for every interface.
-    uint16_t port;              // 0 for any free one.
-    const char *path_prefix;    // Routes also answer below it. No slash at its ends. May be NULL.
-    int64_t read_timeout_ns;    // For a whole request to arrive; 0 for no limit.
-    int64_t write_timeout_ns;   // For a whole reply to leave; 0 for no limit.
-    size_t max_connections;     // 0 for half of the process's limit on open files.
-    struct budget *head_budget; // For what a request holds before its route is known.
+    const char *address;         // Empty for every interface.
+    uint16_t port;               // 0 for any free one.
+    const char *path_prefix;     // Routes also answer below it. No slash at its ends. May be NULL.
+    int64_t read_timeout_ns;     // For a whole request to arrive; 0 for no limit.
+    int64_t write_timeout_ns;    // For a whole reply to leave; 0 for no limit.
+    size_t max_connections;      // 0 for half of the process's limit on open files.
+    size_t max_connection_bytes; // For their own state and buffers, together; 0 for no limit.
+    struct budget *head_budget;  // For what a request holds before its route is known.
     struct certificates *certificates; // NULL for no TLS.
     struct http_guard *guard;          // NULL lets everyone in.
     struct tasks *tasks;

@@ -4,6 +4,12 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+// OpenSSL does not say what a session holds. These were measured with 3.0.
+#define SESSION_BYTES (20 * KIB)
+#define HANDSHAKE_BYTES (48 * KIB)
+// It makes room for as long a ClientHello as the first bytes announce.
+#define HELLO_BYTES (128 * KIB)
+
 // A `struct tls_stream` is an SSL. Between calls it keeps no buffer but a record that is not whole,
 // so an idle connection stays small.
 static SSL *session_of(struct tls_stream *stream)
@@ -80,4 +86,13 @@ void tls_stream_clear_output(struct tls_stream *stream)
         BIO_set_mem_buf(output, empty, BIO_CLOSE);
     else
         (void)BIO_reset(output);
+}
+
+size_t tls_stream_size(struct tls_stream *stream)
+{
+    SSL *session = session_of(stream);
+    bool has_answered = BIO_number_written(SSL_get_wbio(session)) > 0;
+    return (has_answered ? 0 : HELLO_BYTES) +
+           (SSL_is_init_finished(session) ? SESSION_BYTES : HANDSHAKE_BYTES) +
+           (SSL_has_pending(session) ? TLS_RECORD_BYTES : 0) + tls_stream_output(stream).size;
 }

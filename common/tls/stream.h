@@ -29,3 +29,6 @@ void tls_stream_end(struct tls_stream *stream);
 struct bytes tls_stream_output(struct tls_stream *stream);
 
 void tls_stream_clear_output(struct tls_stream *stream);
+
+// About how much memory it holds.
+size_t tls_stream_size(struct tls_stream *stream);

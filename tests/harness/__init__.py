@@ -4,6 +4,7 @@ It knows kiln only from outside, shares no code or .proto file with it, and need
 Python's standard library.
 
     server        start, stop, kill and restart a real kiln on loopback
+    footprint     its sockets and its peak memory
     minio         a real MinIO on loopback, for kiln to keep its bucket in
     etcd          a real etcd on loopback
     kube          a real kube-apiserver over it, and kubectl
@@ -18,6 +19,7 @@ Python's standard library.
     go_between    an HTTP server in front of a kiln, where a test can alter the answers
     browser       a headless Chromium
     pprof         build, read and re-stamp profiles
+    shapes        uploads of every format that grow in one direction, to any size
     answers       turn flame graphs, diffs, trees and timelines into plain dictionaries
     corpus        recorded profiles and their totals
     insight       the client of InsightService, and sums by function
