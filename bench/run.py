@@ -15,6 +15,7 @@ import ebpf
 import find
 import fleet
 import replication
+import scaling
 import self_profiling
 import zoom
 from harness import corpus
@@ -32,6 +33,7 @@ BENCHMARKS = {
     "find": find.run,
     "replication": replication.run,
     "placement": replication.run_placement,
+    "scaling": scaling.run,
     "self-profiling": self_profiling.run,
     "zoom": zoom.run,
 }

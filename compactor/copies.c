@@ -15,7 +15,7 @@ size_t copies_bytes_with(const struct copies *copies, size_t count)
 
 static struct standing_copy *find(const struct copies *copies, struct hash128 identity)
 {
-    struct hash_probe probe = hash_index_probe(&copies->index, identity.low);
+    struct hash_probe probe = hash_index_probe(&copies->index, hash128_seeded(identity));
     for (uint32_t id; hash_probe_next(&probe, &id);) {
         if (hash128_equal(copies->records.items[id].identity, identity))
             return &copies->records.items[id];
@@ -45,7 +45,7 @@ bool copies_note(struct copies *copies, struct partition *partition, uint32_t in
             *known = copy;
         if (!known && is_own &&
             (!VECTOR_PUSH(&copies->arena, &copies->records, copy, err) ||
-             !hash_index_add(&copies->index, &copies->arena, copy.identity.low,
+             !hash_index_add(&copies->index, &copies->arena, hash128_seeded(copy.identity),
                              copies->records.count - 1, err)))
             return false;
     }

@@ -42,8 +42,9 @@ static struct bytes profile_name(const struct profile *profile, const json_t *co
         if (bytes_equal(profile->types[i].type, BYTES("wall")))
             return BYTES("wall");
     }
+    // One with more types is refused later, and each of them may name the same long text.
     struct bytes shown = {0};
-    for (size_t i = 0; i < profile->type_count; i++) {
+    for (size_t i = 0; i < MIN(profile->type_count, SERIES_MAX_TYPES); i++) {
         shown = display_name(profile->types[i].type, config);
         if (bytes_equal(shown, BYTES("space")) || bytes_equal(shown, BYTES("objects")))
             return BYTES("memory");

@@ -65,19 +65,60 @@ static bool check_samples(const struct profile *profile, const struct limits *li
     return true;
 }
 
-static bool check_types(const struct profile *profile, struct refusal *refusal)
+// A profile spells a location's inlined calls once, but a query does for each stack that has them.
+static bool check_inlining(const struct profile *profile, const struct limits *limits,
+                           struct refusal *refusal)
+{
+    const struct location *locations = profile->symbols.locations.items;
+    size_t max_count = limit_or_none(limits->max_profile_size_bytes) / PROFILE_FRAME_BYTES;
+    size_t most_lines = 1;
+    for (size_t i = 0; i < profile->symbols.locations.count; i++)
+        most_lines = MAX(most_lines, locations[i].line_count);
+    size_t frame_count = 0;
+    for (size_t i = 0; i < profile->stack_count; i++)
+        frame_count += profile->stacks[i].depth;
+    // Hardly any profile needs a look at its frames.
+    if (most_lines == 1 || frame_count <= max_count / (most_lines - 1))
+        return true;
+    size_t count = 0;
+    for (size_t i = 0; i < profile->stack_count; i++) {
+        for (size_t j = 0; j < profile->stacks[i].depth; j++)
+            count += location_frame_count(&locations[profile->stacks[i].locations[j]]) - 1;
+    }
+    return count <= max_count || refusal_set(refusal, DISCARD_PROFILE_SIZE,
+                                             "its stacks have %zu inlined calls, and "
+                                             "-validation.max-profile-size-bytes allows %zu",
+                                             count, max_count);
+}
+
+// Both become labels of every series.
+static bool check_type_size(struct value_type type, const struct limits *limits,
+                            struct refusal *refusal)
+{
+    size_t size = MAX(type.type.size, type.unit.size);
+    size_t max_size = limit_or_none(limits->max_label_value_length);
+    return size <= max_size || refusal_set(refusal, DISCARD_LABEL_VALUE_LENGTH,
+                                           "the name or unit of the type '%.*s' has %zu bytes, and "
+                                           "-validation.max-length-label-value allows %zu",
+                                           BYTES_ARG(type.type), size, max_size);
+}
+
+static bool check_types(const struct profile *profile, const struct limits *limits,
+                        struct refusal *refusal)
 {
     if (profile->type_count > SERIES_MAX_TYPES)
         return refusal_set(refusal, DISCARD_MALFORMED_PROFILE,
                            "it has %zu sample types, and the most is %d", profile->type_count,
                            SERIES_MAX_TYPES);
     for (size_t i = 0; i < profile->type_count; i++) {
+        if (!check_type_size(profile->types[i], limits, refusal))
+            return false;
         if (bytes_find(profile->types[i].type, BYTES("-"), NULL))
             return refusal_set(refusal, DISCARD_MALFORMED_PROFILE,
                                "the name of the sample type '%.*s' holds a '-'",
                                BYTES_ARG(profile->types[i].type));
     }
-    return true;
+    return check_type_size(profile->period, limits, refusal);
 }
 
 static struct bytes service_of(const struct group *group)
@@ -158,7 +199,8 @@ bool normalize(const struct profile *profile, const struct provenance *provenanc
     struct labels request;
     struct split split;
     if (!check_window(time_ns, provenance->arrival_ns, limits, refusal) ||
-        !check_samples(profile, limits, refusal) || !check_types(profile, refusal) ||
+        !check_samples(profile, limits, refusal) || !check_types(profile, limits, refusal) ||
+        !check_inlining(profile, limits, refusal) ||
         !labels_of_request(provenance->labels, limits, arena, &request, &refusal->error) ||
         !split_profile(profile, request, limits, arena, &split, refusal))
         return false;

@@ -34,6 +34,9 @@ static bool decode_part(struct exporter *exporter, const struct otlp_part *part,
 {
     size_t max_size = limit_or_none(exporter->batch->limits->max_profile_size_bytes);
     size_t room = exporter->room_bytes;
+    // Even a decoder that fails at once has measured a string, which all the parts may share.
+    if (!room)
+        return batch_refuse_total(exporter->batch, refusal);
     bool decoded = otlp_decode(part, MIN(max_size, room), arena, out, &refusal->error);
     exporter->room_bytes -= MIN(out->size, room);
     if (decoded || refusal->error.code != CODE_OUT_OF_RANGE)

@@ -3,6 +3,8 @@
 #include "common/base/clock.h"
 #include "common/base/lock.h"
 
+#define LEAST_FORGOTTEN 1024
+
 struct rate_limiter rate_limiter_init(void)
 {
     return (struct rate_limiter){.mutex = PTHREAD_MUTEX_INITIALIZER, .arena = arena_init(NULL)};
@@ -25,6 +27,28 @@ static double *find_locked(struct rate_limiter *limiter, const char *tenant, dou
     return &limiter->paid_ns.items[id];
 }
 
+// A tenant that owes nothing is as good as new, and a client can make up any number of them.
+static bool forget_paid_locked(struct rate_limiter *limiter, double now_ns, struct error *err)
+{
+    if (limiter->paid_ns.count < 2 * limiter->kept_count + LEAST_FORGOTTEN)
+        return true;
+    CLEANUP(rate_limiter_release) struct rate_limiter kept = rate_limiter_init();
+    for (size_t i = 0; i < limiter->paid_ns.count; i++) {
+        const char *tenant = (const char *)limiter->tenants.strings.items[i].data;
+        double paid_ns = limiter->paid_ns.items[i];
+        if (paid_ns > now_ns && !find_locked(&kept, tenant, paid_ns, err))
+            return false;
+    }
+    struct arena old = limiter->arena;
+    limiter->arena = kept.arena;
+    kept.arena = old;
+    limiter->tenants = kept.tenants;
+    limiter->paid_ns.items = kept.paid_ns.items;
+    limiter->paid_ns.capacity = kept.paid_ns.capacity;
+    limiter->kept_count = limiter->paid_ns.count = kept.paid_ns.count;
+    return true;
+}
+
 bool rate_limiter_take(struct rate_limiter *limiter, const char *tenant,
                        const struct limits *limits, size_t size, int64_t steady_ns,
                        bool *is_admitted, struct refusal *refusal)
@@ -40,6 +64,8 @@ bool rate_limiter_take(struct rate_limiter *limiter, const char *tenant,
 
     LOCK_SCOPE(&limiter->mutex);
     double now_ns = (double)steady_ns;
+    if (!forget_paid_locked(limiter, now_ns, &refusal->error))
+        return false;
     double *paid_ns = find_locked(limiter, tenant, now_ns, &refusal->error);
     if (!paid_ns)
         return false;

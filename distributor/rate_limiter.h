@@ -9,9 +9,10 @@
 struct rate_limiter {
     pthread_mutex_t mutex;
     struct arena arena;
-    struct string_set tenants; // Those that have had a rate.
+    struct string_set tenants; // Those that have lately had a rate.
     // By tenant: the steady time by which its rate will have paid for all that it has sent.
     VECTOR(double) paid_ns;
+    size_t kept_count; // Of tenants, when they were last thinned out.
 };
 
 struct rate_limiter rate_limiter_init(void);

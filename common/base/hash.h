@@ -28,3 +28,9 @@ static inline uint64_t hash_mix(uint64_t state, uint64_t value)
     __uint128_t product = (__uint128_t)(state ^ value ^ 0xa0761d6478bd642f) * 0x9e3779b97f4a7c15;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
+
+// For a table of content hashes. They have no seed, so a client could choose their bits.
+static inline uint64_t hash128_seeded(struct hash128 hash)
+{
+    return hash_mix(hash_table_seed, hash.low);
+}

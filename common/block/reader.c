@@ -150,9 +150,11 @@ bool block_search(struct block_shelf shelf, struct container block, const struct
         return false;
     for (uint32_t i = 0; i < searching.footer->partition_count; i++) {
         const struct footer_entry *entry = &searching.footer->partitions[i];
+        bool is_admitted;
         if (time_range_overlaps(entry->range, scope->range) &&
-            selector_admits_service(scope->selector, entry->service) &&
-            !show_or_defer(&searching, i, err))
+            (!selector_admits_service(scope->selector, entry->service, search->deadline,
+                                      &is_admitted, err) ||
+             (is_admitted && !show_or_defer(&searching, i, err))))
             return false;
     }
     return !searching.missed_count || show_missed(&searching, err);

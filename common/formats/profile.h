@@ -16,6 +16,9 @@
 // The one frame of a sample that came with none, so that a flame graph's total is the timeline's.
 #define FRAME_UNKNOWN "unknown"
 
+// The least that a frame takes in folded text, so that a limit means the same for every format.
+#define PROFILE_FRAME_BYTES 2
+
 struct profile_stack {
     const uint32_t *locations; // Leaf first.
     uint32_t depth;            // At least 1.

@@ -1,8 +1,5 @@
 #include "common/formats/profile_set.h"
 
-// The least that a frame takes in folded text, so that a limit means the same for every format.
-#define FRAME_BYTES 2
-
 const struct profile_kind profile_kind_sampled_cpu = {
     BYTES_INIT("process_cpu"),
     VALUE_TYPE("cpu", "nanoseconds"),
@@ -31,7 +28,7 @@ bool profile_set_spend(struct profile_set *set, size_t size, struct error *err)
 bool profile_set_stack(struct profile_set *set, const uint32_t *locations, size_t depth,
                        uint32_t *stack, struct error *err)
 {
-    return profile_set_spend(set, MAX(depth, 1) * FRAME_BYTES, err) &&
+    return profile_set_spend(set, MAX(depth, 1) * PROFILE_FRAME_BYTES, err) &&
            profile_builder_distinct_stack(&set->builder, locations, depth, stack, err);
 }
 

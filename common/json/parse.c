@@ -46,6 +46,9 @@ bool json_parse(struct bytes text, struct arena *arena, json_t **out, struct err
 
     json_error_t fault;
     document->root = json_loadb((const char *)text.data, text.size, 0, &fault);
+    if (!document->root && json_error_code(&fault) == json_error_stack_overflow)
+        return error_set(err, CODE_INVALID_ARGUMENT, "the JSON nests more than %d deep",
+                         JSON_PARSER_MAX_DEPTH);
     if (!document->root)
         return error_set(err, CODE_INVALID_ARGUMENT, "bad JSON at line %d, column %d: %s",
                          fault.line, fault.column, fault.text);

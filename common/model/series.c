@@ -148,7 +148,8 @@ bool series_table_add(struct series_table *table, struct arena *arena, struct by
                       uint32_t *id, struct error *err)
 {
     struct hash128 fingerprint = hash128(encoded, 0);
-    struct hash_probe probe = hash_index_probe(&table->index, fingerprint.low);
+    uint64_t hash = hash128_seeded(fingerprint);
+    struct hash_probe probe = hash_index_probe(&table->index, hash);
     while (hash_probe_next(&probe, id)) {
         if (hash128_equal(table->items[*id].fingerprint, fingerprint))
             return true;
@@ -160,6 +161,6 @@ bool series_table_add(struct series_table *table, struct arena *arena, struct by
         !hash_index_reserve(&table->index, arena, 1, err) ||
         !VECTOR_PUSH(arena, table, series, err))
         return false;
-    hash_index_put(&table->index, fingerprint.low, *id);
+    hash_index_put(&table->index, hash, *id);
     return true;
 }

@@ -18,15 +18,20 @@ bool label_set_builder_add(struct label_set_builder *builder, struct labels labe
            VECTOR_PUSH(builder->arena, &builder->sets, labels, err);
 }
 
-bool label_set_builder_add_series(struct label_set_builder *builder, const struct series *series,
-                                  size_t type, const struct names *names, struct arena *scratch,
-                                  uint32_t *id, struct error *err)
+bool label_set_builder_add_series(struct label_set_builder *builder,
+                                  const struct partition *partition, size_t index, size_t type,
+                                  const struct names *names, uint32_t *id, struct error *err)
 {
+    const struct series *series = &partition->series[index];
+    struct arena *scratch = partition->arena;
     if (!names) {
         struct labels all;
         return series_labels(series, type, scratch, &all, err) &&
                label_set_builder_add(builder, all, id, err);
     }
+    // Each name is sought among all the labels, and there may be hundreds of both.
+    if (names->count > 1 && !deadline_check(partition->deadline, err))
+        return false;
     VECTOR(struct label) kept = {0};
     for (size_t i = 0; i < names->count; i++) {
         struct label label = {names->items[i], series_label(series, type, names->items[i])};

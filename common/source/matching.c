@@ -1,5 +1,8 @@
 #include "common/source/matching.h"
 
+// Names are searched about this much at a time, since a regular expression cannot be interrupted.
+#define PIECE_BYTES (16 * KIB)
+
 // What is known of a string. Any other value is 2 more than its ID among the names that match.
 enum {
     UNTRIED,
@@ -14,7 +17,16 @@ bool matching_is_possible(struct partition *partition, const struct pattern *pat
     if (pattern->text.size && partition->ops->names &&
         !partition->ops->names(partition, &lines, err))
         return false;
-    *out = !lines.size || pattern_may_match_any(pattern, lines);
+    *out = !lines.size;
+    while (!*out && lines.size) {
+        size_t size = MIN(lines.size, PIECE_BYTES);
+        while (size < lines.size && lines.data[size - 1] != '\n')
+            size++;
+        *out = pattern_may_match_any(pattern, bytes_slice(lines, 0, size));
+        lines = bytes_slice(lines, size, lines.size);
+        if (!deadline_check(partition->deadline, err))
+            return false;
+    }
     return true;
 }
 

@@ -127,6 +127,8 @@ static bool place_stack(struct scanning *scanning, uint32_t stack, uint32_t *out
                 return false;
         }
         scanning->places[stack] = *out;
+        if (!pace_check(&scanning->pace, location.count, err))
+            return false;
     }
     return true;
 }

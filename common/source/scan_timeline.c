@@ -40,8 +40,8 @@ static bool plot(struct plotting *plotting, struct pick pick, int64_t value,
     uint32_t *label_set = &plotting->label_sets[row.series];
     if (!*label_set) {
         if (!label_set_builder_add_series(
-                &plotting->builder->label_sets, &partition->series[row.series], pick_type(pick),
-                per_step ? &plotting->shape->group_by : NULL, partition->arena, label_set, err))
+                &plotting->builder->label_sets, partition, row.series, pick_type(pick),
+                per_step ? &plotting->shape->group_by : NULL, label_set, err))
             return false;
         ++*label_set;
     }

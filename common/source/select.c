@@ -2,44 +2,58 @@
 
 #include "common/source/summary.h"
 
-bool selector_admits_service(const struct selector *selector, struct bytes service)
+// One match of a large regular expression can take a good part of a second.
+static bool try_matcher(const struct matcher *matcher, struct bytes value, struct deadline deadline,
+                        bool *matches, struct error *err)
 {
-    for (size_t i = 0; i < selector->matchers.count; i++) {
+    *matches = matcher_matches(matcher, value);
+    return !matcher->regex || deadline_check(deadline, err);
+}
+
+bool selector_admits_service(const struct selector *selector, struct bytes service,
+                             struct deadline deadline, bool *out, struct error *err)
+{
+    *out = true;
+    for (size_t i = 0; *out && i < selector->matchers.count; i++) {
         const struct matcher *matcher = &selector->matchers.items[i];
         bool is_on_service = bytes_equal(matcher->name, BYTES(LABEL_SERVICE)) ||
                              bytes_equal(matcher->name, BYTES(LABEL_SERVICE_COPY));
-        if (is_on_service && !matcher_matches(matcher, service))
+        if (is_on_service && !try_matcher(matcher, service, deadline, out, err))
             return false;
     }
     return true;
 }
 
-uint64_t selector_matching_types(const struct selector *selector, const struct series *series,
-                                 uint64_t types)
+// Leaves in `*types` those for which a decoded series matches.
+static bool keep_matching_types(const struct selector *selector, const struct series *series,
+                                struct deadline deadline, uint64_t *types, struct error *err)
 {
-    for (size_t i = 0; types && i < selector->matchers.count; i++) {
+    for (size_t i = 0; *types && i < selector->matchers.count; i++) {
         const struct matcher *matcher = &selector->matchers.items[i];
-        if (!series_is_derived_label(matcher->name)) {
-            if (!matcher_matches(matcher, labels_get(series->labels, matcher->name)))
-                return 0;
-            continue;
-        }
-        for (size_t type = 0; type < series->type_count; type++) {
-            if (types & type_bit(type) &&
-                !matcher_matches(matcher, series_label(series, type, matcher->name)))
-                types &= ~type_bit(type);
+        bool is_by_type = series_is_derived_label(matcher->name);
+        for (uint64_t rest = *types; rest;) {
+            size_t type = (size_t)__builtin_ctzll(rest);
+            uint64_t tried = is_by_type ? type_bit(type) : rest;
+            struct bytes value = is_by_type ? series_label(series, type, matcher->name)
+                                            : labels_get(series->labels, matcher->name);
+            bool matches;
+            if (!try_matcher(matcher, value, deadline, &matches, err))
+                return false;
+            *types &= matches ? UINT64_MAX : ~tried;
+            rest &= ~tried;
         }
     }
-    return types;
+    return true;
 }
 
-uint64_t scope_matching_types(const struct scope *scope, const struct partition *partition,
-                              size_t series)
+bool scope_matching_types(const struct scope *scope, const struct partition *partition,
+                          size_t series, uint64_t *out, struct error *err)
 {
     struct extent extent = partition->extents[series];
-    return time_range_overlaps(scope->range, extent.range)
-               ? selector_matching_types(scope->selector, &partition->series[series], extent.types)
-               : 0;
+    *out = time_range_overlaps(scope->range, extent.range) ? extent.types : 0;
+    return deadline_check(partition->deadline, err) &&
+           keep_matching_types(scope->selector, &partition->series[series], partition->deadline,
+                               out, err);
 }
 
 bool id_list_admits(struct id_list list, const uint8_t *id, size_t size)
@@ -115,9 +129,9 @@ static bool find_gaps(const struct removals *removals, const struct partition *p
     uint64_t unruled = match->types;
     for (size_t i = 0; unruled && i < removals->expiry_count; i++) {
         struct expiry expiry = removals->expiries[i];
-        struct gap gap = {selector_matching_types(expiry.selector, series, unruled),
-                          {0, expiry.keep_from_ns - 1},
-                          INT64_MAX};
+        struct gap gap = {unruled, {0, expiry.keep_from_ns - 1}, INT64_MAX};
+        if (!keep_matching_types(expiry.selector, series, partition->deadline, &gap.types, err))
+            return false;
         unruled &= ~gap.types;
         if (gap.types && time_range_overlaps(gap.range, held) &&
             !VECTOR_PUSH(partition->arena, &match->gaps, gap, err))
@@ -127,8 +141,9 @@ static bool find_gaps(const struct removals *removals, const struct partition *p
         struct deletion deletion = removals->deletions[i];
         if (!time_range_overlaps(deletion.range, held))
             continue;
-        struct gap gap = {selector_matching_types(deletion.selector, series, match->types),
-                          deletion.range, deletion.requested_ns};
+        struct gap gap = {match->types, deletion.range, deletion.requested_ns};
+        if (!keep_matching_types(deletion.selector, series, partition->deadline, &gap.types, err))
+            return false;
         matches->has_deletions |= gap.types != 0;
         if (gap.types && !VECTOR_PUSH(partition->arena, &match->gaps, gap, err))
             return false;
@@ -143,9 +158,7 @@ static bool match_series(const struct partition *partition, const struct scope *
     *out = (struct matches){
         .items = ARENA_ZEROED(partition->arena, struct series_match, partition->series_count, err)};
     for (size_t i = 0; out->items && i < partition->series_count; i++) {
-        out->items[i].types = scope_matching_types(scope, partition, i);
-        // One match of a large regular expression can take a good part of a second.
-        if (!deadline_check(partition->deadline, err) ||
+        if (!scope_matching_types(scope, partition, i, &out->items[i].types, err) ||
             !find_gaps(&scope->removals, partition, i, out, err))
             return false;
     }

@@ -2,17 +2,14 @@
 #pragma once
 #include "common/source/partition.h"
 
-// False if no series of the service can match, which spares opening its partitions.
-bool selector_admits_service(const struct selector *selector, struct bytes service);
-
-// Those of `types` for which a decoded series matches.
-uint64_t selector_matching_types(const struct selector *selector, const struct series *series,
-                                 uint64_t types);
+// `*out` is false if no series of the service can match, which spares opening its partitions.
+MUST_USE bool selector_admits_service(const struct selector *selector, struct bytes service,
+                                      struct deadline deadline, bool *out, struct error *err);
 
 // A bit for each type of a series that matches, has values, and reaches into the range. It does
 // not look at the removals.
-uint64_t scope_matching_types(const struct scope *scope, const struct partition *partition,
-                              size_t series);
+MUST_USE bool scope_matching_types(const struct scope *scope, const struct partition *partition,
+                                   size_t series, uint64_t *out, struct error *err);
 
 struct selection {
     struct partition *partition;

@@ -30,11 +30,16 @@ bool sieve_init(struct sieve *sieve, const struct sample_filter *filter,
     uint32_t *matched = ARENA_ZEROED(partition->arena, uint32_t, dictionary.node_count, err);
     if (!matched)
         return false;
+    struct pace pace = {.deadline = partition->deadline};
     for (size_t i = 1; i < dictionary.node_count; i++) {
         struct node node = dictionary.nodes[i];
         matched[i] = matched[node.parent];
-        if (!follow(&dictionary.symbols, &dictionary.symbols.locations.items[node.frame],
-                    filter->call_site, partition->arena, &matched[i], err))
+        if (matched[i] >= filter->call_site.count)
+            continue;
+        const struct location *location = &dictionary.symbols.locations.items[node.frame];
+        if (!follow(&dictionary.symbols, location, filter->call_site, partition->arena, &matched[i],
+                    err) ||
+            !pace_check(&pace, location->line_count, err))
             return false;
     }
     sieve->matched_names = matched;

@@ -86,8 +86,8 @@ bool slots_assign(const struct selection *selection, const struct breakdown_shap
         struct pick pick = selection->picks.items[next];
         uint32_t series = selection->rows.items[pick.row].series;
         if (!label_sets[series]) {
-            if (!label_set_builder_add_series(&builder->label_sets, &partition->series[series],
-                                              pick_type(pick), &shape->group_by, partition->arena,
+            if (!label_set_builder_add_series(&builder->label_sets, partition, series,
+                                              pick_type(pick), &shape->group_by,
                                               &label_sets[series], err))
                 return false;
             label_sets[series]++;

@@ -31,9 +31,8 @@ static bool list_partition(void *context, struct partition *partition, struct er
             listing->range = time_range_join(listing->range, extents[i].range);
         for (; types; types &= types - 1) {
             uint32_t id;
-            if (!label_set_builder_add_series(&listing->sets, &partition->series[i],
-                                              (size_t)__builtin_ctzll(types), names,
-                                              partition->arena, &id, err))
+            if (!label_set_builder_add_series(&listing->sets, partition, i,
+                                              (size_t)__builtin_ctzll(types), names, &id, err))
                 return false;
         }
     }
@@ -66,11 +65,10 @@ static bool survey_partition(void *context, struct partition *partition, struct 
     bool lanes[LANE_COUNT] = {0};
     for (size_t i = 0; i < partition->series_count; i++) {
         bool *is_wanted = &lanes[series_lane(&partition->series[i])];
-        if (*is_wanted)
-            continue;
-        *is_wanted = scope_matching_types(scope, partition, i) != 0;
-        if (!deadline_check(partition->deadline, err))
+        uint64_t types = 0;
+        if (!*is_wanted && !scope_matching_types(scope, partition, i, &types, err))
             return false;
+        *is_wanted |= types != 0;
     }
 
     VECTOR(struct cell) cells = {0};

@@ -194,10 +194,13 @@ bool head_search(struct head *head, const struct search *search, struct partitio
     for (size_t i = 0; i < services.count; i++) {
         CLEANUP(arena_release) struct arena arena = arena_init(search->budget);
         struct partition *partition;
-        if (selector_admits_service(search->scope->selector, services.items[i]->name) &&
-            (!service_open(services.items[i], UINT32_MAX, search->deadline, &arena, &partition,
-                           err) ||
-             !visitor.visit(visitor.context, partition, err)))
+        bool is_admitted;
+        if (!selector_admits_service(search->scope->selector, services.items[i]->name,
+                                     search->deadline, &is_admitted, err))
+            return false;
+        if (is_admitted && (!service_open(services.items[i], UINT32_MAX, search->deadline, &arena,
+                                          &partition, err) ||
+                            !visitor.visit(visitor.context, partition, err)))
             return false;
     }
     return true;

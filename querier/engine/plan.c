@@ -136,7 +136,7 @@ struct identity_set {
 
 static bool identity_set_has(const struct identity_set *set, struct hash128 identity)
 {
-    struct hash_probe probe = hash_index_probe(&set->index, identity.low);
+    struct hash_probe probe = hash_index_probe(&set->index, hash128_seeded(identity));
     for (uint32_t id; hash_probe_next(&probe, &id);) {
         if (hash128_equal(set->items.items[id], identity))
             return true;
@@ -155,7 +155,7 @@ bool plan_records(struct claim *claims, size_t count, struct arena *arena, struc
             bool ok = identity_set_has(&kept, identity)
                           ? VECTOR_PUSH(arena, &claim->skipped_records, identity, err)
                           : VECTOR_PUSH(&scratch, &kept.items, identity, err) &&
-                                hash_index_add(&kept.index, &scratch, identity.low,
+                                hash_index_add(&kept.index, &scratch, hash128_seeded(identity),
                                                kept.items.count - 1, err);
             if (!ok)
                 return false;

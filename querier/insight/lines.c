@@ -17,12 +17,7 @@ struct entry {
     int64_t line;
     int64_t self;
     int64_t total;
-};
-
-// One of the entries that a stack has been counted for. Link 0 is none.
-struct link {
-    uint32_t entry;
-    uint32_t previous;
+    bool is_open; // The stack at hand has been counted for it.
 };
 
 // A stack, as far as it has been followed.
@@ -31,7 +26,7 @@ struct trail {
     bool is_begun;
     bool is_in_function;
     uint32_t line; // The entry of that frame, if it is the function's.
-    uint32_t last_link;
+    uint32_t open_count;
 };
 
 struct tracing {
@@ -42,7 +37,7 @@ struct tracing {
     struct writer key;
     struct string_set keys; // By entry.
     VECTOR(struct entry) entries;
-    VECTOR(struct link) links;
+    VECTOR(uint32_t) open; // The entries that are, from the root on.
     size_t counts[ENTRY_KIND_COUNT];
 };
 
@@ -67,17 +62,13 @@ static bool count(struct tracing *tracing, struct trail *trail, struct entry ent
 {
     if (!find_entry(tracing, entry, id, err))
         return false;
-    for (uint32_t at = trail->last_link; at; at = tracing->links.items[at - 1].previous) {
-        if (tracing->links.items[at - 1].entry == *id)
-            return true;
-        if (!pace_check(&tracing->pace, 1, err))
-            return false;
-    }
-    tracing->entries.items[*id].total += total;
-    if (!VECTOR_PUSH(tracing->arena, &tracing->links, ((struct link){*id, trail->last_link}), err))
-        return false;
-    trail->last_link = (uint32_t)tracing->links.count;
-    return true;
+    struct entry *found = &tracing->entries.items[*id];
+    if (found->is_open)
+        return true;
+    found->is_open = true;
+    found->total += total;
+    trail->open_count++;
+    return VECTOR_PUSH(tracing->arena, &tracing->open, *id, err);
 }
 
 static struct entry line_of(const struct symbols *symbols, const struct location *location,
@@ -114,23 +105,43 @@ static bool follow(struct tracing *tracing, struct trail *trail, const struct lo
            count(tracing, trail, line_of(symbols, location, frame), total, &trail->line, err);
 }
 
+// Depth first; the root comes after the last.
+static uint32_t next_of(const struct tree *tree, const uint32_t *first_children,
+                        const uint32_t *siblings, uint32_t node)
+{
+    if (first_children[node])
+        return first_children[node];
+    while (node != TRIE_ROOT && !siblings[node])
+        node = tree->nodes[node].parent;
+    return siblings[node];
+}
+
 static bool trace(struct tracing *tracing, int64_t *grand_total, struct error *err)
 {
     const struct tree *tree = tracing->tree;
     int64_t *totals = ARENA_ZEROED(tracing->arena, int64_t, tree->node_count, err);
     struct trail *trails = ARENA_ZEROED(tracing->arena, struct trail, tree->node_count, err);
-    if (!totals || !trails)
+    uint32_t *first_children = ARENA_ZEROED(tracing->arena, uint32_t, tree->node_count, err);
+    uint32_t *siblings = ARENA_ZEROED(tracing->arena, uint32_t, tree->node_count, err);
+    if (!totals || !trails || !first_children || !siblings)
         return false;
     for (size_t i = tree->node_count - 1; i > 0; i--) {
         totals[i] += tree->self[i];
-        totals[tree->nodes[i].parent] += totals[i];
+        uint32_t parent = tree->nodes[i].parent;
+        totals[parent] += totals[i];
+        siblings[i] = first_children[parent];
+        first_children[parent] = (uint32_t)i;
     }
     *grand_total = totals[TRIE_ROOT];
-    for (size_t i = 1; i < tree->node_count; i++) {
+    for (uint32_t i = first_children[TRIE_ROOT]; i;
+         i = next_of(tree, first_children, siblings, i)) {
         const struct location *location = &tree->symbols.locations.items[tree->nodes[i].frame];
         trails[i] = trails[tree->nodes[i].parent];
+        while (tracing->open.count > trails[i].open_count)
+            tracing->entries.items[tracing->open.items[--tracing->open.count]].is_open = false;
         for (uint32_t frame = 0; frame < location_frame_count(location); frame++) {
-            if (!follow(tracing, &trails[i], location, frame, totals[i], err))
+            if (!follow(tracing, &trails[i], location, frame, totals[i], err) ||
+                !pace_check(&tracing->pace, 1, err))
                 return false;
         }
         if (trails[i].is_in_function)

@@ -16,8 +16,20 @@ from urllib.parse import urlsplit
 import pytest
 from h2.connection import H2Connection
 
-from harness import answers, pprof, wire
-from harness.client import CPU, DAY_MS, QUERIER, ApiError, Client, Query, noon_yesterday_ms
+from harness import answers, pprof, shapes, wire
+from harness.blocks import EAGER, is_compacted
+from harness.client import (
+    CPU,
+    DAY_MS,
+    PUSH,
+    QUERIER,
+    ApiError,
+    Client,
+    Query,
+    noon_yesterday_ms,
+    push_request,
+)
+from harness.insight import INSIGHT
 from harness.server import Server, wait_until
 
 TIME = noon_yesterday_ms()
@@ -28,6 +40,9 @@ INLINED = SMALL._replace(selector='{service_name="inlined"}')
 # Too many states for RE2's automaton, so each of a value's bytes costs thousands of steps.
 SLOW_MATCHERS = SMALL._replace(selector='{service_name="wide"' + ',text=~"(.*a){900}.*"' * 8 + "}")
 
+SLOW_MISS = "(.*a){900}.*b"
+NO_SIZE_LIMIT = "-validation.max-profile-size-bytes=0"
+
 
 def labels(service):
     return {"__name__": "process_cpu", "service_name": service}
@@ -36,20 +51,13 @@ def labels(service):
 @pytest.fixture(scope="module")
 def inlined():
     """A location of half a million inlined calls, called from 100,000 lines of one function."""
-    line = wire.field(4, wire.message(1))
-    parts = [wire.field(number, wire.message(1, 2)) for number in (1, 11)]
-    parts += [wire.field(5, wire.message(1, 1)), wire.field(4, wire.message(1) + line * 500_000)]
-    for caller in range(2, 100_000):
-        parts.append(wire.field(4, wire.message(caller, 0, caller) + line))
-        parts.append(wire.field(2, wire.message(wire.packed([1, caller]), wire.packed([1]))))
-    parts += [wire.field(6, text) for text in ("", "cpu", "nanoseconds")]
-    return pprof.restamp(b"".join(parts), TIME)
+    return pprof.restamp(shapes.inlined(500_000, 100_000), TIME)
 
 
 @pytest.fixture(scope="module")
 def bucket(tmp_path_factory, inlined):
-    """A bucket with the three services that the queries above select."""
-    with Server(tmp_path_factory.mktemp("endless")) as server:
+    """A bucket with the services that the queries above select."""
+    with Server(tmp_path_factory.mktemp("endless"), NO_SIZE_LIMIT) as server:
         client = server.client()
         client.push(labels("small"), pprof.cpu(STACKS, TIME))
         client.push(labels("inlined"), inlined)
@@ -86,6 +94,7 @@ def expect_deadline(client, method, request):
 def test_an_endless_query_ends_at_its_deadline(start_kiln, bucket, inlined):
     client = start_kiln(bucket, "-querier.timeout=500ms").client()
     listing = {"start": TIME, "end": TIME, "matchers": [SLOW_MATCHERS.selector]}
+    long_call_site = {"callSite": [{"name": "cpu"}] * 200_000}
     upload = {"name": "a", "profile": base64.b64encode(inlined).decode()}
     for method, request in (
         (MERGE, INLINED.json()),
@@ -95,9 +104,41 @@ def test_an_endless_query_ends_at_its_deadline(start_kiln, bucket, inlined):
         (MERGE, SLOW_MATCHERS.json()),
         ("SelectSeries", SLOW_MATCHERS.json(step=1)),
         ("LabelNames", listing),
+        (INSIGHT + "TopFunctions", {"profiles": INLINED.json()}),
+        (INSIGHT + "FunctionLines", {"profiles": INLINED.json(), "function": "absent"}),
+        (INSIGHT + "Compare", {"baseline": INLINED.json(), "head": INLINED.json()}),
+        ("SelectSeries", INLINED.json(step=1, stackTraceSelector=long_call_site)),
     ):
         expect_deadline(client, method, request)
     wait_until(lambda: query_memory(client) == 0, "the queries' memory is free")
+
+
+@pytest.mark.parametrize("place", ["head", "merged block"])
+def test_a_costly_expression_ends_at_the_deadline_whatever_it_is_tried_on(start_kiln, place):
+    kiln = start_kiln(*EAGER)
+    client, long = kiln.client(), [f"{number}{'a' * 2000}" for number in range(2000)]
+    small = pprof.cpu(STACKS, TIME)
+    client.call_proto(PUSH, b"".join(push_request(labels(name), small) for name in long[:300]))
+    client.push(labels("names"), pprof.cpu(dict.fromkeys(long, 1), TIME))
+    types = [("cpu", "nanoseconds"), *((name, "count") for name in long[:63])]
+    typed = pprof.Profile([pprof.Sample(pprof.stack("a"), (1,) * 64)], TIME * 10**6, types)
+    client.push(labels("types"), pprof.encode(typed))
+    if place != "head":
+        client.flush()
+        client.push(labels("names"), small)
+        client.flush()
+        wait_until(lambda: is_compacted(kiln, 1), "the blocks are merged")
+
+    client.headers["Connect-Timeout-Ms"] = "200"
+    of_services = "{" + f'service_name!~"{SLOW_MISS}",' * 50 + 'service_name="none"}'
+    of_types = '{service_name="types"' + f',__type__!~"{SLOW_MISS}"' * 250 + "}"
+    names = SMALL._replace(selector='{service_name="names"}').json()
+    for method, request in (
+        (MERGE, SMALL._replace(selector=of_services).json()),
+        ("LabelNames", {"start": TIME, "end": TIME, "matchers": [of_types]}),
+        (INSIGHT + "Find", {"profiles": names, "pattern": "|".join([SLOW_MISS] * 2 + [".{999}c"])}),
+    ):
+        expect_deadline(client, method, request)
 
 
 def test_a_clients_own_timeout_is_a_deadline_too(start_kiln, bucket):

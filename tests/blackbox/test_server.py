@@ -1,10 +1,12 @@
 """The server as its operator sees it: probes, metrics, tenants and the memory ceiling."""
 
 import base64
+import itertools
 import random
 import select
 import socket
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
@@ -76,6 +78,47 @@ def test_a_read_needs_a_valid_tenant(shared_kiln, now, tenant):
     with pytest.raises(ApiError) as refusal:
         shared_kiln.client(tenant).label_names(now, now)
     assert (refusal.value.status, refusal.value.code) == (401, "unauthenticated")
+
+
+def test_no_tenant_name_leaves_its_own_directory(start_kiln, now):
+    kiln = start_kiln("-auth.multitenancy-enabled=true", "-admin.enable-api")
+    upload = {"name": "../../a", "profile": base64.b64encode(b"a 1").decode()}
+    writes = {
+        PUSH: {"series": [{"labels": [{"name": "__name__", "value": "../n"}]}]},
+        "/settings.v1.SettingsService/Set": {"setting": {"name": "../../s", "value": "v"}},
+        "/adhocprofiles.v1.AdHocProfileService/Upload": upload,
+        "/settings.v1.RecordingRulesService/UpsertRecordingRule": {
+            "metricName": "profiles_recorded_a",
+            "matchers": [f'{{__profile_type__="{CPU}"}}'],
+        },
+    }
+    raw = base64.b64encode(pprof.cpu({"a": 1}, now)).decode()
+    writes[PUSH]["series"][0]["samples"] = [{"rawProfile": raw}]
+    bad = [
+        ".",
+        "..",
+        "../x",
+        "/x",
+        "a/blocks",
+        "a\\..",
+        "%2e%2e",
+        "~staging",
+        "a b",
+        "é",
+        "x" * 151,
+    ]
+    for tenant, method in itertools.product([*bad, "a|.."], writes):
+        with pytest.raises(ApiError) as refusal:
+            kiln.client(tenant).call(method, writes[method])
+        assert refusal.value.status == 401
+
+    odd = ["...", "..a", ".a", "-a", "*", "blocks", "x" * 150]
+    for tenant, method in itertools.product(odd, writes):
+        kiln.client(tenant).call(method, writes[method])
+    kiln.client("a").flush()
+    assert sorted(path.name for path in kiln.folder.iterdir()) == ["bucket", "data", "kiln.log"]
+    owners = Counter(path.relative_to(kiln.bucket).parts[0] for path in kiln.bucket_files())
+    assert owners == dict.fromkeys(odd, len(writes))
 
 
 def test_without_multitenancy_the_header_is_ignored(kiln, now):

@@ -27,6 +27,25 @@ TEST(ids_that_collide_without_the_seed_are_spread)
     expect_short_runs(&map.index);
 }
 
+TEST(series_whose_fingerprints_collide_are_spread)
+{
+    CLEANUP(arena_release) struct arena arena = arena_init(NULL);
+    struct error err;
+    struct series_table table = {0};
+    struct writer writer = writer_init(&arena, &err);
+    for (uint64_t number = 0; table.count < ITEM_COUNT; number++) {
+        const struct value_type type = {.type = {(const uint8_t *)&number, sizeof number}};
+        struct bytes encoded;
+        uint32_t id;
+        writer_clear(&writer);
+        series_encode(&(struct series){.types = &type, .type_count = 1}, &writer);
+        EXPECT_OK(writer_finish(&writer, &encoded));
+        if ((hash_tag(hash128(encoded, 0).low) & 0xffff) < 0x400)
+            EXPECT_OK(series_table_add(&table, &arena, encoded, &id, &err));
+    }
+    expect_short_runs(&table.index);
+}
+
 TEST(line_numbers_that_differ_only_in_their_high_half_are_spread)
 {
     CLEANUP(arena_release) struct arena arena = arena_init(NULL);
