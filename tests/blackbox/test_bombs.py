@@ -39,7 +39,17 @@ GZIP = {"Content-Encoding": "gzip"}
 MERGE, ADHOC = QUERIER + "SelectMergeStacktraces", "/adhocprofiles.v1.AdHocProfileService/Upload"
 SIZE, BODY = "-validation.max-profile-size-bytes", "-distributor.ingestion-body-limit-mb"
 MEMORY = "-memory-limit"
-FORMATS = "pprof folded lines trie tree jfr speedscope perf_script cpuprofile".split()
+FORMATS = [
+    "pprof",
+    "folded",
+    "lines",
+    "trie",
+    "tree",
+    "jfr",
+    "speedscope",
+    "perf_script",
+    "cpuprofile",
+]
 
 
 @pytest.fixture(scope="module")
