@@ -9,6 +9,7 @@ include(Targets)
 # Every folder below that has a CMakeLists.txt is part of the build.
 kiln_add_folders(common/* distributor ingester store-gateway compactor querier agent cmd bench
                  deploy/package)
+include(Layers)
 if(BUILD_TESTING)
     kiln_add_folders(tests/unit/* tests/fuzz)
 endif()

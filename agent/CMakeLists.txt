@@ -2,4 +2,4 @@
 kiln_add_folders(agent/*)
 
 add_library(kiln_sender STATIC sender.c uplink.c)
-kiln_link(kiln_sender USES base document gzip json metrics model remote PACKAGES jansson)
+kiln_link(kiln_sender USES base document formats gzip json metrics model remote PACKAGES jansson)

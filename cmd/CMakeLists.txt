@@ -1,9 +1,7 @@
 add_subdirectory(auth)
 add_subdirectory(cli)
 add_subdirectory(config)
-
-add_library(kiln_storage STATIC storage.c)
-kiln_link(kiln_storage USES config metrics remote)
+add_subdirectory(storage)
 
 add_executable(kiln main.c agent.c cluster.c cluster_routes.c data_directory.c identity.c memory.c
                pages.c ring_page.c security.c server.c status.c)

@@ -9,7 +9,7 @@
 #include "cmd/pages.h"
 #include "cmd/security.h"
 #include "cmd/status.h"
-#include "cmd/storage.h"
+#include "cmd/storage/storage.h"
 #include "common/tasks/pool.h"
 #include "common/transport/local.h"
 #include "compactor/compactor.h"

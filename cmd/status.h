@@ -1,7 +1,7 @@
 // cmd/status.h: the routes that tell how the process is doing: /ready and /metrics.
 #pragma once
 #include "cmd/cluster.h"
-#include "cmd/storage.h"
+#include "cmd/storage/storage.h"
 #include "common/http/server.h"
 #include "querier/watch/watcher.h"
 

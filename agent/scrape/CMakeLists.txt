@@ -1,2 +1,2 @@
-kiln_library(scrape USES base document gzip html http json metrics model relabel ring sender
+kiln_library(scrape USES base document formats gzip html http json metrics model relabel ring sender
              PACKAGES jansson libcurl)

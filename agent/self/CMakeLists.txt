@@ -1,1 +1,1 @@
-kiln_library(self USES base gzip html http model native sender)
+kiln_library(self USES base formats gzip html http model native sender)

@@ -3,7 +3,7 @@
 #include "cmd/cli/table.h"
 #include "cmd/cli/terminal.h"
 #include "cmd/cli/words.h"
-#include "cmd/storage.h"
+#include "cmd/storage/storage.h"
 #include "common/base/string_set.h"
 #include "compactor/verify.h"
 

@@ -1,1 +1,1 @@
-kiln_library(config USES base bucket document json limits model relabel ring scrape)
+kiln_library(config USES base bucket document ebpf json limits model relabel ring scrape watch)

@@ -1,1 +1,1 @@
-kiln_library(network USES base model rpc selector symbols tasks transport)
+kiln_library(network USES base message model rpc selector symbols tasks transport)

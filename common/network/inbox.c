@@ -124,7 +124,7 @@ static bool start_writes(struct visit *visit, struct error *err)
     wire__outcomes__init(&visit->outcomes);
     visit->outcomes.needs_version = WIRE_VERSION;
     visit->outcomes.n_outcomes = count;
-    visit->outcomes.outcomes = wire_messages(&wire__outcome__descriptor, count, &visit->arena, err);
+    visit->outcomes.outcomes = MESSAGE_ARRAY(&visit->arena, wire__outcome, count, err);
     if (!writes || !visit->outcomes.outcomes)
         return false;
     visit->pending = count + 1;

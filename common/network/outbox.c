@@ -135,7 +135,7 @@ static bool send_batch(struct batch *batch, struct error *err)
     struct link *link = batch->outbox->outboxes->options.link;
     Wire__Writes writes = WIRE__WRITES__INIT;
     writes.needs_version = WIRE_VERSION;
-    writes.writes = wire_messages(&wire__write__descriptor, batch->count, &scratch, err);
+    writes.writes = MESSAGE_ARRAY(&scratch, wire__write, batch->count, err);
     if (!writes.writes)
         return false;
     for (const struct parcel *at = TAILQ_FIRST(&batch->parcels); at; at = TAILQ_NEXT(at, link)) {

@@ -44,20 +44,6 @@ bool wire_read_outcome(const Wire__Outcome *outcome, struct error *err)
                      outcome->message.len ? (const char *)outcome->message.data : "");
 }
 
-void *wire_messages(const ProtobufCMessageDescriptor *type, size_t count, struct arena *arena,
-                    struct error *err)
-{
-    void **pointers = ARENA_ARRAY(arena, void *, count, err);
-    char *messages = arena_alloc(arena, count, type->sizeof_message, err);
-    if (!pointers || !messages)
-        return NULL;
-    for (size_t i = 0; i < count; i++) {
-        pointers[i] = messages + i * type->sizeof_message;
-        protobuf_c_message_init(type, pointers[i]);
-    }
-    return pointers;
-}
-
 bool wire_read_hashes(const uint64_t *halves, size_t half_count, size_t count,
                       const struct hash128 **out, struct error *err)
 {

@@ -2,6 +2,7 @@
 // in `arena` and borrows from the input. Whatever is read is checked as far as memory safety needs,
 // and bad input is CODE_DATA_LOSS.
 #pragma once
+#include "common/message/message.h"
 #include "common/network/wire.pb-c.h"
 #include "common/transport/transport.h"
 
@@ -43,10 +44,6 @@ static inline struct bytes wire_bytes(ProtobufCBinaryData value)
 {
     return (struct bytes){value.data, value.len};
 }
-
-// Makes `count` blank messages of a type, as a repeated field holds them. NULL on failure.
-MUST_USE void *wire_messages(const ProtobufCMessageDescriptor *type, size_t count,
-                             struct arena *arena, struct error *err);
 
 // Hashes, from the pairs of halves of a repeated field. There must be `count`.
 MUST_USE bool wire_read_hashes(const uint64_t *halves, size_t half_count, size_t count,

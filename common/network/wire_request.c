@@ -69,7 +69,7 @@ static bool put_predicate(const struct selector *selector, struct time_range ran
     out->end_ns = range.end_ns;
     out->moment_ns = moment_ns;
     out->n_matchers = selector->matchers.count;
-    out->matchers = wire_messages(&wire__matcher__descriptor, out->n_matchers, arena, err);
+    out->matchers = MESSAGE_ARRAY(arena, wire__matcher, out->n_matchers, err);
     for (size_t i = 0; out->matchers && i < out->n_matchers; i++) {
         const struct matcher *matcher = &selector->matchers.items[i];
         out->matchers[i]->name = wire_data(matcher->name);
@@ -102,9 +102,8 @@ static bool put_scope(const struct scope *scope, struct arena *arena, Wire__Requ
                       struct error *err)
 {
     const struct removals *removals = &scope->removals;
-    Wire__Predicate **predicates =
-        wire_messages(&wire__predicate__descriptor,
-                      1 + removals->expiry_count + removals->deletion_count, arena, err);
+    Wire__Predicate **predicates = MESSAGE_ARRAY(
+        arena, wire__predicate, 1 + removals->expiry_count + removals->deletion_count, err);
     if (!predicates)
         return false;
     out->tenant = (char *)scope->tenant;
@@ -153,7 +152,7 @@ static bool put_sources(struct parts parts, struct arena *arena, Wire__Request *
                         struct error *err)
 {
     out->n_sources = parts.blocks ? parts.blocks->count : parts.shares->count;
-    out->sources = wire_messages(&wire__source__descriptor, out->n_sources, arena, err);
+    out->sources = MESSAGE_ARRAY(arena, wire__source, out->n_sources, err);
     for (size_t i = 0; out->sources && i < out->n_sources; i++) {
         Wire__Source *source = out->sources[i];
         struct share share = parts.blocks

@@ -87,7 +87,7 @@ static bool put_survey(const struct survey_response *survey, struct arena *arena
                        Wire__Response *out, struct error *err)
 {
     out->n_sources = survey->source_count;
-    out->sources = wire_messages(&wire__source__descriptor, out->n_sources, arena, err);
+    out->sources = MESSAGE_ARRAY(arena, wire__source, out->n_sources, err);
     bool ok = out->sources != NULL;
     for (size_t i = 0; ok && i < out->n_sources; i++)
         ok = put_source(&survey->sources[i], arena, out->sources[i], err);
@@ -110,7 +110,7 @@ static bool put_identities(const struct identities *records, size_t count, struc
                            Wire__Response *out, struct error *err)
 {
     out->n_identities = count;
-    out->identities = wire_messages(&wire__identities__descriptor, count, arena, err);
+    out->identities = MESSAGE_ARRAY(arena, wire__identities, count, err);
     for (size_t i = 0; out->identities && i < count; i++) {
         out->identities[i]->hashes = (uint64_t *)records[i].items;
         out->identities[i]->n_hashes = 2 * records[i].count;

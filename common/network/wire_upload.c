@@ -16,7 +16,7 @@ static bool put_records(const struct upload *upload, struct arena *arena, Wire__
                         struct error *err)
 {
     out->n_records = upload->record_count;
-    out->records = wire_messages(&wire__record__descriptor, out->n_records, arena, err);
+    out->records = MESSAGE_ARRAY(arena, wire__record, out->n_records, err);
     for (size_t i = 0; out->records && i < upload->record_count; i++) {
         const struct record *record = &upload->records[i];
         Wire__Record *put = out->records[i];

@@ -1,1 +1,1 @@
-kiln_library(removal USES base bucket limits model selector)
+kiln_library(removal USES base bucket limits model selector transport)

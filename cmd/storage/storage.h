@@ -1,4 +1,4 @@
-// cmd/storage.h: the bucket that the configuration names.
+// cmd/storage/storage.h: the bucket that the configuration names.
 #pragma once
 #include "cmd/config/config.h"
 #include "common/metrics/metrics.h"

@@ -1,4 +1,4 @@
-#include "cmd/storage.h"
+#include "cmd/storage/storage.h"
 
 #include "common/bucket/disk_cache.h"
 #include "common/bucket/filesystem.h"

@@ -1,0 +1,88 @@
+# Fails the build unless dependencies between folders point one way:
+#
+#   cmd ─► distributor, ingester, store-gateway, compactor, querier, agent ─► common
+#
+# No component uses another, no two folders use each other, and a file includes only from the
+# folders that its own declares with USES, or that those do. bench and tests may use anything.
+
+# Included, this writes down what each folder declares, and adds itself to the build as a script.
+if(NOT CMAKE_SCRIPT_MODE_FILE)
+    function(kiln_folder_of target out)
+        get_target_property(folder ${target} SOURCE_DIR)
+        file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+        set(${out} ${folder} PARENT_SCOPE)
+    endfunction()
+
+    get_property(targets GLOBAL PROPERTY KILN_TARGETS)
+    set(table "")
+    foreach(target IN LISTS targets)
+        kiln_folder_of(${target} folder)
+        get_target_property(libraries ${target} LINK_LIBRARIES)
+        list(FILTER libraries INCLUDE REGEX "^kiln_")
+        string(APPEND table "list(APPEND folders ${folder})\n")
+        foreach(library IN LISTS libraries)
+            kiln_folder_of(${library} used)
+            if(NOT used STREQUAL folder)
+                string(APPEND table "list(APPEND uses_${folder} ${used})\n")
+            endif()
+        endforeach()
+    endforeach()
+    file(WRITE ${PROJECT_BINARY_DIR}/layers.cmake "${table}")
+    add_custom_target(layers
+        COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+                -DTABLE=${PROJECT_BINARY_DIR}/layers.cmake -P ${CMAKE_CURRENT_LIST_FILE})
+    add_dependencies(kiln layers)
+    return()
+endif()
+
+cmake_minimum_required(VERSION 3.22)
+include(${TABLE})
+list(REMOVE_DUPLICATES folders)
+list(FILTER folders EXCLUDE REGEX "^(bench|tests)")
+
+# The nearest folder above a file that has a target.
+function(find_owner path out)
+    while(path AND NOT path IN_LIST folders)
+        get_filename_component(path ${path} DIRECTORY)
+    endwhile()
+    set(${out} "${path}" PARENT_SCOPE)
+endfunction()
+
+foreach(folder IN LISTS folders)
+    string(REGEX MATCH "^[^/]+" top ${folder})
+    set(reached "")
+    set(pending ${uses_${folder}})
+    while(pending)
+        list(POP_FRONT pending used)
+        if(NOT used IN_LIST reached)
+            list(APPEND reached ${used})
+            list(APPEND pending ${uses_${used}})
+        endif()
+    endwhile()
+    if(folder IN_LIST reached)
+        message(SEND_ERROR "${folder} uses a folder that uses it in turn")
+    endif()
+    foreach(used IN LISTS uses_${folder})
+        if(NOT top STREQUAL "cmd" AND NOT used MATCHES "^(common|${top})(/|$)")
+            message(SEND_ERROR "${folder} may not use ${used}")
+        endif()
+    endforeach()
+    set(reached_${folder} ${folder} ${reached})
+    list(APPEND patterns ${ROOT}/${top}/*.c ${ROOT}/${top}/*.cc ${ROOT}/${top}/*.h)
+endforeach()
+
+list(REMOVE_DUPLICATES patterns)
+file(GLOB_RECURSE files RELATIVE ${ROOT} ${patterns})
+list(FILTER files EXCLUDE REGEX "/node_modules/")
+foreach(file IN LISTS files)
+    find_owner(${file} folder)
+    file(STRINGS ${ROOT}/${file} headers REGEX "^#include \".*/")
+    list(TRANSFORM headers REPLACE "^#include \"([^\"]*)/.*" "\\1")
+    list(REMOVE_DUPLICATES headers)
+    foreach(header IN LISTS headers)
+        find_owner(${header} used)
+        if(NOT used IN_LIST reached_${folder})
+            message(SEND_ERROR "${file} includes from ${header}, which ${folder} does not declare")
+        endif()
+    endforeach()
+endforeach()

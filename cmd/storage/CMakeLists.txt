@@ -1,0 +1,1 @@
+kiln_library(storage USES config metrics remote)

@@ -1,0 +1,1 @@
+kiln_library(message USES base PACKAGES libprotobuf-c)
