@@ -159,7 +159,9 @@ def _upload_adhoc(client: Client, size: int) -> Callable[[], object]:
 
 def _uploads(options: Options) -> Figures:
     figures = {}
-    with Server(options.scratch / "uploads", *_FLAGS) as server:
+    # What OTLP's profiles share counts against this limit, and the default would hide what follows.
+    body_limit = "-distributor.ingestion-body-limit-mb=16"
+    with Server(options.scratch / "uploads", *_FLAGS, body_limit) as server:
         for name, (form, size, make, status) in _UPLOADS.items():
             works = (partial(_upload, server, form, make(n), status) for n in (size, 10 * size))
             small, large = (_cost(server, work, options.runs) for work in works)

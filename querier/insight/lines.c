@@ -137,8 +137,10 @@ static bool trace(struct tracing *tracing, int64_t *grand_total, struct error *e
          i = next_of(tree, first_children, siblings, i)) {
         const struct location *location = &tree->symbols.locations.items[tree->nodes[i].frame];
         trails[i] = trails[tree->nodes[i].parent];
-        while (tracing->open.count > trails[i].open_count)
+        while (tracing->open.count > trails[i].open_count) {
+            ASSERT(tracing->open.items);
             tracing->entries.items[tracing->open.items[--tracing->open.count]].is_open = false;
+        }
         for (uint32_t frame = 0; frame < location_frame_count(location); frame++) {
             if (!follow(tracing, &trails[i], location, frame, totals[i], err) ||
                 !pace_check(&tracing->pace, 1, err))
