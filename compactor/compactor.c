@@ -6,6 +6,8 @@
 #include "common/removal/retention.h"
 #include "compactor/pass.h"
 
+#include <inttypes.h>
+
 // Of the budget, for the pages that a merge comes back to.
 #define CACHE_SHARE 8
 
@@ -15,6 +17,9 @@
 
 // No upload of a block takes this long.
 #define ABANDONED_AFTER_NS NS_PER_DAY
+
+// A clock that gains more than this between two ticks has been stepped.
+#define STEP_NS NS_PER_MINUTE
 
 // A tenant's cleanup is one part of its work, for it has an order to keep.
 #define CLEANUP_PART UINT32_MAX
@@ -49,7 +54,38 @@ struct compactor {
     atomic_bool is_stopping;
     struct routine compaction;
     struct routine cleanup;
+
+    // Unix time less steady time: at the last tick, and as far as passes go by it.
+    int64_t last_offset_ns;
+    _Atomic int64_t trusted_offset_ns;
+    int64_t doubted_until_ns; // By the steady clock.
 };
+
+// What passes delete is gone for good, so they follow a step forward only once it has stood for the
+// deletion delay.
+static void follow_clock(struct compactor *compactor)
+{
+    const struct compactor_options *options = &compactor->options;
+    int64_t steady_ns = clock_steady_ns(options->clock);
+    int64_t offset_ns = clock_now_ns(options->clock) - steady_ns;
+    int64_t gain_ns = offset_ns - compactor->last_offset_ns;
+    compactor->last_offset_ns = offset_ns;
+    if (gain_ns > STEP_NS) {
+        log_write(LOG_WARN,
+                  "the clock has stepped %" PRId64 " s forward; the compactor follows it after "
+                  "-compactor.deletion-delay",
+                  gain_ns / NS_PER_SECOND);
+        if (!int64_add(steady_ns, options->deletion_delay_ns, &compactor->doubted_until_ns))
+            compactor->doubted_until_ns = INT64_MAX;
+    }
+    if (steady_ns >= compactor->doubted_until_ns || offset_ns < compactor->trusted_offset_ns)
+        compactor->trusted_offset_ns = offset_ns;
+}
+
+static int64_t trusted_now_ns(const struct compactor *compactor)
+{
+    return clock_steady_ns(compactor->options.clock) + compactor->trusted_offset_ns;
+}
 
 static void count(struct metrics *metrics, const struct metric_family *family, const char *what,
                   bool ok)
@@ -110,7 +146,7 @@ static bool run_for_tenant(const struct routine *routine, struct pass pass, cons
     CLEANUP(arena_release) struct arena arena = arena_init(pass.budget);
     const struct limits *limits;
     struct error err;
-    pass.now_ns = clock_now_ns(pass.options->clock);
+    pass.now_ns = trusted_now_ns(routine->compactor);
     pass.scope = (struct scope){tenant, &everything, .range = {0, INT64_MAX}};
     if (routine == &routine->compactor->cleanup && !pass_owns(&pass, CLEANUP_PART))
         return true;
@@ -135,7 +171,7 @@ static bool run_for_all(const struct routine *routine, const struct pass *pass)
     for (size_t i = 0; i < tenants.strings.count; i++)
         ok &= run_for_tenant(routine, *pass, (const char *)tenants.strings.items[i].data);
     if (routine == &routine->compactor->cleanup &&
-        !bucket_sweep(pass->shelf.bucket, clock_now_ns(pass->options->clock) - ABANDONED_AFTER_NS,
+        !bucket_sweep(pass->shelf.bucket, trusted_now_ns(routine->compactor) - ABANDONED_AFTER_NS,
                       pass->deadline, &err))
         return pass_note(pass, "delete", false, &err);
     return ok;
@@ -193,6 +229,8 @@ bool compactor_create(const struct compactor_options *options, struct compactor 
                     .interval_ns = options->cleanup_interval_ns},
     };
     int64_t now_ns = clock_steady_ns(options->clock);
+    compactor->trusted_offset_ns = compactor->last_offset_ns =
+        clock_now_ns(options->clock) - now_ns;
     compactor->compaction.due_ns = now_ns + MIN(options->compaction_interval_ns, FIRST_PASS_NS);
     compactor->cleanup.due_ns = now_ns + MIN(options->cleanup_interval_ns, FIRST_PASS_NS);
     note_success(&compactor->compaction);
@@ -215,6 +253,7 @@ static void start_if_due(struct routine *routine)
 
 void compactor_tick(struct compactor *compactor)
 {
+    follow_clock(compactor);
     start_if_due(&compactor->compaction);
     start_if_due(&compactor->cleanup);
 }

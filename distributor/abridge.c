@@ -40,7 +40,7 @@ bool sent_create(size_t size, struct sent **out, struct error *err)
     size_t slot_count = size / sizeof(atomic_uint) + 1;
     *out = calloc(1, sizeof **out + slot_count * sizeof(atomic_uint));
     if (!*out)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory to note what was sent");
+        return error_set(err, CODE_UNAVAILABLE, "no memory to note what was sent");
     (*out)->slot_count = slot_count;
     return true;
 }

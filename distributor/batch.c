@@ -91,6 +91,7 @@ struct batch *batch_begin(struct distributor *distributor, struct http_request *
     if (batch) {
         *batch = (struct batch){.arena = request->arena,
                                 .now_ns = clock_now_ns(distributor->options.clock),
+                                .arrival_ns = clock_stamp_ns(distributor->options.clock),
                                 .distributor = distributor,
                                 .deadline = deadline,
                                 .finish = finish,
@@ -234,7 +235,7 @@ static bool deliver(struct batch *batch, const struct normalized *normalized, si
 static bool submit(struct batch *batch, const struct submission *submission, struct arena *arena,
                    struct refusal *refusal)
 {
-    struct provenance provenance = {.arrival_ns = batch->now_ns};
+    struct provenance provenance = {.now_ns = batch->now_ns, .arrival_ns = batch->arrival_ns};
     struct normalized normalized;
     if (!deadline_check(batch->deadline, &refusal->error) || !charge(batch, submission, refusal) ||
         !labels_sort(submission->labels, arena, &provenance.labels, &refusal->error) ||

@@ -24,6 +24,7 @@ struct batch {
     const char *tenant;
     const struct limits *limits;
     int64_t now_ns;
+    int64_t arrival_ns;
 
     struct distributor *distributor;
     const struct ring *ring;

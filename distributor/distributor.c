@@ -5,7 +5,7 @@ bool distributor_create(const struct distributor_options *options, struct distri
 {
     struct distributor *distributor = malloc(sizeof *distributor);
     if (!distributor)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the distributor");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the distributor");
     *distributor = (struct distributor){
         .options = *options,
         .allotments = allotments_init(options->budget, options->multitenancy_enabled),

@@ -195,10 +195,10 @@ bool normalize(const struct profile *profile, const struct provenance *provenanc
                const struct limits *limits, struct arena *arena, struct normalized *out,
                struct refusal *refusal)
 {
-    int64_t time_ns = profile->time_ns > 0 ? profile->time_ns : provenance->arrival_ns;
+    int64_t time_ns = profile->time_ns > 0 ? profile->time_ns : provenance->now_ns;
     struct labels request;
     struct split split;
-    if (!check_window(time_ns, provenance->arrival_ns, limits, refusal) ||
+    if (!check_window(time_ns, provenance->now_ns, limits, refusal) ||
         !check_samples(profile, limits, refusal) || !check_types(profile, limits, refusal) ||
         !check_inlining(profile, limits, refusal) ||
         !labels_of_request(provenance->labels, limits, arena, &request, &refusal->error) ||

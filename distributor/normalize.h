@@ -10,7 +10,8 @@
 struct provenance {
     struct labels labels; // From labels_sort.
     struct profile_id id;
-    int64_t arrival_ns; // Also the time of a profile that has none.
+    int64_t now_ns;     // Also the time of a profile that has none.
+    int64_t arrival_ns; // From clock_stamp_ns.
 };
 
 struct normalized {

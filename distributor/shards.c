@@ -40,7 +40,7 @@ bool shards_create(struct shards **out, struct error *err)
 {
     *out = calloc(1, sizeof **out);
     if (!*out)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the services' rates");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the services' rates");
     pthread_mutex_init(&(*out)->mutex, NULL);
     return true;
 }

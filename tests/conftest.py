@@ -16,6 +16,7 @@ import pytest
 from harness import corpus
 from harness.client import Client, now_ms
 from harness.command import Command
+from harness.faults import Faults, build_library
 from harness.go_between import GoBetween
 from harness.scraping import Target
 from harness.server import ROOT, Server
@@ -35,6 +36,24 @@ def start_kiln(tmp_path):
     folders = (tmp_path / f"kiln-{number}" for number in itertools.count())
     with ExitStack() as servers:
         yield lambda *flags: servers.enter_context(Server(next(folders), *flags))
+
+
+@pytest.fixture(scope="session")
+def fault_library(tmp_path_factory):
+    return build_library(tmp_path_factory.mktemp("faults"))
+
+
+@pytest.fixture
+def start_faulty(tmp_path, fault_library):
+    """start_faulty(*flags) starts one Server, and gives it and the Faults that steer it."""
+    with ExitStack() as servers:
+
+        def start(*flags):
+            server = Server(tmp_path / "faulty", *flags)
+            faults = Faults(server, fault_library)
+            return servers.enter_context(server), faults
+
+        yield start
 
 
 @pytest.fixture

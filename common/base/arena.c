@@ -70,6 +70,18 @@ static void ask_for_huge_pages(struct arena_chunk *chunk)
     madvise((char *)chunk - before, before + malloc_usable_size(chunk), MADV_HUGEPAGE);
 }
 
+static void *refuse(size_t size, struct error *err)
+{
+    error_format(err, size <= PTRDIFF_MAX ? CODE_UNAVAILABLE : CODE_RESOURCE_EXHAUSTED,
+                 "the system refused %zu bytes of memory", size);
+    return NULL;
+}
+
+static bool is_made_to_fail(const struct arena *arena)
+{
+    return UNLIKELY(arena_should_fail) && arena_should_fail(arena);
+}
+
 // Grows `old`, or makes a new chunk if it is NULL.
 static uint8_t *chunk_allocate(struct arena *arena, struct arena_chunk *old, size_t data_size,
                                struct error *err)
@@ -83,8 +95,7 @@ static uint8_t *chunk_allocate(struct arena *arena, struct arena_chunk *old, siz
     struct arena_chunk *chunk = size <= PTRDIFF_MAX ? realloc(old, size) : NULL;
     if (!chunk) {
         budget_return(arena->budget, added);
-        error_format(err, CODE_RESOURCE_EXHAUSTED, "the system refused %zu bytes of memory", size);
-        return NULL;
+        return refuse(size, err);
     }
     if (size >= HUGE_BYTES)
         ask_for_huge_pages(chunk);
@@ -118,6 +129,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size, struct error *
 {
     if (!size_mul(count, size, &size))
         size = SIZE_MAX;
+    if (is_made_to_fail(arena))
+        return refuse(size, err);
     if (size >= LARGE_BYTES)
         return chunk_allocate(arena, NULL, size, err);
 
@@ -151,7 +164,10 @@ void *arena_resize(struct arena *arena, void *old, size_t old_size, size_t new_s
 {
     ASSERT(new_size >= old_size);
     if (old_size >= LARGE_BYTES && !arena->pin_count)
-        return chunk_allocate(arena, CONTAINER_OF(old, struct arena_chunk, data), new_size, err);
+        return is_made_to_fail(arena)
+                   ? refuse(new_size, err)
+                   : chunk_allocate(arena, CONTAINER_OF(old, struct arena_chunk, data), new_size,
+                                    err);
     void *result = arena_alloc(arena, 1, new_size, err);
     if (result && old_size)
         memcpy(result, old, old_size);

@@ -65,6 +65,9 @@ MUST_USE char *arena_string(struct arena *arena, struct bytes value, struct erro
 MUST_USE PRINTF(3, 4) char *arena_printf(struct arena *arena, struct error *err, const char *format,
                                          ...);
 
+// Only tests define this. If it returns true, the allocation that is about to be made fails.
+__attribute__((weak)) bool arena_should_fail(const struct arena *arena);
+
 // Is told, on the allocating thread, of the memory that all arenas take from the system.
 struct arena_observer {
     uint16_t (*on_take)(size_t size); // Returns a tag, or 0 to hear no more of this memory.

@@ -34,8 +34,21 @@ static struct hash128 system_random(struct clock *clock)
 struct clock *clock_system(void)
 {
     static const struct clock_ops ops = {system_now_ns, system_steady_ns, system_random};
-    static struct clock clock = {&ops};
+    static struct clock clock = {.ops = &ops};
     return &clock;
+}
+
+// Without the bound, one reading of a clock that is years ahead would put every later stamp there,
+// out of the reach of deletions after the next start.
+int64_t clock_stamp_ns(struct clock *clock)
+{
+    int64_t last_ns = atomic_load(&clock->last_stamp_ns);
+    for (;;) {
+        int64_t now_ns = clock_now_ns(clock);
+        int64_t stamp_ns = last_ns - now_ns > NS_PER_DAY ? now_ns : MAX(now_ns, last_ns + 1);
+        if (atomic_compare_exchange_weak(&clock->last_stamp_ns, &last_ns, stamp_ns))
+            return stamp_ns;
+    }
 }
 
 struct deadline deadline_within(struct deadline deadline, struct clock *clock, int64_t timeout_ns)

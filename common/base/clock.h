@@ -14,6 +14,7 @@
 
 struct clock {
     const struct clock_ops *ops;
+    _Atomic int64_t last_stamp_ns;
 };
 
 struct clock_ops {
@@ -29,6 +30,10 @@ static inline int64_t clock_now_ns(struct clock *clock)
 {
     return clock->ops->now_ns(clock);
 }
+
+// Unix time, but later than every stamp before it, even after the clock has stepped back by up to a
+// day. It tells whether a profile arrived before a deletion.
+int64_t clock_stamp_ns(struct clock *clock);
 
 // Time since an arbitrary start. It never goes back.
 static inline int64_t clock_steady_ns(struct clock *clock)

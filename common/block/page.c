@@ -41,7 +41,7 @@ bool page_packer_create(struct arena *arena, struct page_packer **out, struct er
         return false;
     packer->context = ZSTD_createCCtx();
     if (!packer->context)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for zstd");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for zstd");
     ZSTD_CCtx_setParameter(packer->context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     *out = packer;
     return arena_defer(arena, free_context, packer->context, err);
@@ -135,7 +135,7 @@ bool page_unpack(struct bytes page, uint64_t offset, struct arena *arena, struct
         return false;
     ZSTD_DCtx *unpacker = thread_unpacker();
     if (!unpacker)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for zstd");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for zstd");
     size_t unpacked = ZSTD_decompressDCtx(unpacker, content, size, frame.data, frame.size);
     if (unpacked != size)
         return error_set(err, CODE_DATA_LOSS, "unpack the page at byte %" PRIu64 ": %s", offset,
@@ -160,7 +160,7 @@ bool page_unpack_lead(struct bytes lead, uint64_t offset, uint64_t checksum, str
     CLEANUP(arena_release) struct arena scratch = arena_init(NULL);
     ZSTD_DCtx *context = ZSTD_createDCtx();
     if (!context)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for zstd");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for zstd");
     if (!arena_defer(&scratch, free_unpacker, context, err))
         return false;
     ZSTD_inBuffer input = {lead.data, lead.size, 0};

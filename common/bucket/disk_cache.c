@@ -135,7 +135,7 @@ bool disk_cache_create(struct bucket *behind, const char *directory, uint64_t ca
     struct disk_cache *cache = calloc(1, sizeof *cache + slot_count * sizeof(struct slot));
     if (!cache) {
         close(file);
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the disk cache");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the disk cache");
     }
     *cache = (struct disk_cache){{&ops},         behind,     file,
                                  capacity_bytes, slot_count, .mutex = PTHREAD_MUTEX_INITIALIZER};

@@ -65,7 +65,7 @@ static bool begin(struct bucket *bucket, const char *key, struct deadline deadli
     struct file_writer *writer = malloc(sizeof *writer);
     if (!writer) {
         close(root);
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for a writer");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for a writer");
     }
     if (!staged_file_init(&writer->staged, root, err)) {
         writer_destroy(&writer->writer);
@@ -242,7 +242,7 @@ bool filesystem_bucket_create(const char *directory, struct bucket **out, struct
     size_t root_size = strlen(directory) + sizeof "/";
     struct filesystem *filesystem = malloc(sizeof *filesystem + root_size);
     if (!filesystem)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for a bucket");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for a bucket");
     filesystem->bucket.ops = &filesystem_ops;
     snprintf(filesystem->root, root_size, "%s/", directory);
     if (!prepare(filesystem, err)) {

@@ -57,7 +57,7 @@ static bool begin(struct bucket *bucket, const char *key, struct deadline deadli
     int64_t start_ns = clock_steady_ns(meter->clock);
     struct metered_writer *writer = malloc(sizeof *writer);
     if (!writer)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for a writer");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for a writer");
     if (!meter->behind->ops->begin(meter->behind, key, deadline, &writer->behind, err)) {
         free(writer);
         return counted(meter, "write", start_ns, 1, false, err);

@@ -74,7 +74,7 @@ bool cache_create(struct budget *budget, struct cache **out, struct error *err)
     size_t chain_count = budget->limit_bytes / LEAST_ENTRY_BYTES / 4 + 1;
     struct cache *cache = calloc(1, sizeof *cache + chain_count * sizeof(struct chain));
     if (!cache)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the cache");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the cache");
     cache->budget = budget;
     cache->chain_count = chain_count;
     pthread_mutex_init(&cache->mutex, NULL);

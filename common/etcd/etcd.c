@@ -204,7 +204,7 @@ bool etcd_create(const struct etcd_options *options, struct registry **out, stru
                                             etcd_watch};
     struct etcd *etcd = malloc(sizeof *etcd);
     if (!etcd)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for etcd's client");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for etcd's client");
     *etcd = (struct etcd){.registry = {&ops}};
     if (!session_init(&etcd->session, options, err) || !name_keys(etcd, options->prefix, err)) {
         etcd_destroy(&etcd->registry);

@@ -28,7 +28,7 @@ bool caller_create(const char *address, const struct caller_tls *tls, struct cal
 {
     struct caller *caller = malloc(sizeof *caller);
     if (!caller)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for a gRPC channel");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for a gRPC channel");
     if (!pump_join(&caller->queue, err)) {
         free(caller);
         return false;

@@ -196,7 +196,7 @@ bool dialer_create(size_t max_reply_bytes, struct mutual_tls tls, struct clock *
     static const struct link_ops ops = {dialer_send, dialer_cancel};
     struct dialer *dialer = malloc(sizeof *dialer);
     if (!dialer)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the link");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the link");
     *dialer = (struct dialer){.link = {&ops},
                               .clock = clock,
                               .tls = tls,

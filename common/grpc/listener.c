@@ -204,7 +204,7 @@ bool listener_create(const struct listener_options *options, struct listener **o
 {
     struct listener *listener = malloc(sizeof *listener);
     if (!listener)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the internal port");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the internal port");
     *listener = (struct listener){.options = *options,
                                   .shut_down = {shut_down},
                                   .mutex = PTHREAD_MUTEX_INITIALIZER,

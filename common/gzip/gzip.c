@@ -47,7 +47,7 @@ bool gzip_inflate(struct bytes input, size_t max_bytes, struct arena *arena, str
     CLEANUP(free_decompressor)
     struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
     if (!decompressor)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory to unpack gzip");
+        return error_set(err, CODE_UNAVAILABLE, "no memory to unpack gzip");
 
     size_t capacity = first_capacity(input, max_bytes);
     uint8_t *data = ARENA_ARRAY(arena, uint8_t, capacity, err);
@@ -82,7 +82,7 @@ bool gzip_deflate(struct bytes input, struct arena *arena, struct bytes *out, st
     CLEANUP(free_compressor)
     struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
     if (!compressor)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory to pack gzip");
+        return error_set(err, CODE_UNAVAILABLE, "no memory to pack gzip");
     size_t capacity = libdeflate_gzip_compress_bound(compressor, input.size);
     uint8_t *data = ARENA_ARRAY(arena, uint8_t, capacity, err);
     if (!data)

@@ -83,7 +83,7 @@ bool overrides_create(const struct limits *defaults, struct overrides **out, str
 {
     struct overrides *overrides = malloc(sizeof *overrides);
     if (!overrides)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the tenants' limits");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the tenants' limits");
     *overrides = (struct overrides){.defaults = *defaults, .mutex = PTHREAD_MUTEX_INITIALIZER};
     *out = overrides;
     return true;

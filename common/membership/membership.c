@@ -243,7 +243,7 @@ bool membership_create(const struct membership_options *options, struct membersh
 {
     struct membership *membership = malloc(sizeof *membership);
     if (!membership)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the ring");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the ring");
     *membership = (struct membership){.options = *options, .mutex = PTHREAD_MUTEX_INITIALIZER};
     for (enum role role = 0; role < ROLE_COUNT; role++)
         membership->stores[role] = (struct role_store){{store_get, store_refresh}, membership};

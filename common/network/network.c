@@ -97,7 +97,7 @@ bool network_create(const struct network_options *options, struct transport **ou
     static const struct transport_ops ops = {network_call, network_cancel, wire_pack_upload};
     struct network *network = malloc(sizeof *network);
     if (!network)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the transport");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the transport");
     network->transport = (struct transport){&ops};
     outboxes_init(&network->outboxes, options);
     *out = &network->transport;

@@ -197,7 +197,7 @@ struct store *store_create(size_t size, const struct store_ops *ops,
                                                  .destroy = destroy};
     struct store *store = calloc(1, size);
     if (!store) {
-        error_format(err, CODE_RESOURCE_EXHAUSTED, "no memory for a bucket");
+        error_format(err, CODE_UNAVAILABLE, "no memory for a bucket");
         return NULL;
     }
     *store = (struct store){.bucket = {.ops = &bucket_ops}, .ops = ops, .options = options};

@@ -14,7 +14,7 @@ bool deletion_store(struct bucket *bucket, const char *tenant, struct bytes sele
     struct writer writer = writer_init(&scratch, err);
     writer_uvarint(&writer, (uint64_t)MAX(range.start_ns, 0));
     writer_uvarint(&writer, (uint64_t)MAX(range.end_ns, 0));
-    writer_uvarint(&writer, (uint64_t)clock_now_ns(clock));
+    writer_uvarint(&writer, (uint64_t)clock_stamp_ns(clock));
     writer_bytes(&writer, selector_text);
     struct hash128 id = clock_random(clock);
     const char *key = arena_printf(

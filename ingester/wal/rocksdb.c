@@ -11,6 +11,7 @@
 #include "common/base/lock.h"
 #include "common/bucket/staging.h"
 #include "ingester/wal/rocksdb_log.h"
+#include "ingester/wal/tally.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -270,7 +271,14 @@ static bool rocks_commit(struct wal *wal, const struct wal_entry *entries, size_
     char *message = NULL;
     rocksdb_write(rocks->db, rocks->synced, batch, &message);
     rocksdb_writebatch_destroy(batch);
-    return changed_locked(rocks, message, "write", err);
+    if (!changed_locked(rocks, message, "write", err))
+        return false;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && entries[end].generation == entries[first].generation)
+            end++;
+        tally_add(rocks->directory, entries[first].generation, end - first);
+    }
+    return true;
 }
 
 static void stop_reading(struct rocks **rocks)
@@ -345,6 +353,7 @@ static bool rocks_scan(struct wal *wal, uint64_t generation, struct wal_visitor 
     rocksdb_iterator_t *cursor =
         rocksdb_create_iterator_cf(rocks->db, rocks->reading, family->handle);
     bool ok = true;
+    uint64_t count = 0;
     for (rocksdb_iter_seek_to_first(cursor); ok && rocksdb_iter_valid(cursor);
          rocksdb_iter_next(cursor)) {
         struct bytes key;
@@ -352,18 +361,21 @@ static bool rocks_scan(struct wal *wal, uint64_t generation, struct wal_visitor 
         key.data = (const uint8_t *)rocksdb_iter_key(cursor, &key.size);
         value.data = (const uint8_t *)rocksdb_iter_value(cursor, &value.size);
         ok = visitor.visit(visitor.context, key, value, err);
+        count++;
     }
     char *message = NULL;
     rocksdb_iter_get_error(cursor, &message);
     rocksdb_iter_destroy(cursor);
-    return succeeded(message, "read", err) && ok;
+    return succeeded(message, "read", err) && ok &&
+           tally_check(rocks->directory, generation, count, err);
 }
 
 static bool rocks_drop(struct wal *wal, uint64_t generation, struct error *err)
 {
     struct rocks *rocks = as_rocks(wal);
     LOCK_SCOPE(&rocks->changing);
-    return VECTOR_PUSH(&rocks->arena, &rocks->dropped, generation, err) &&
+    return tally_remove(rocks->directory, generation, err) &&
+           VECTOR_PUSH(&rocks->arena, &rocks->dropped, generation, err) &&
            make_writable_locked(rocks, err) && finish_drops_locked(rocks, err);
 }
 
@@ -418,6 +430,18 @@ static bool open_at_start(struct rocks *rocks, struct error *err)
                                   open_database(rocks, false, &(struct error){0}));
 }
 
+// RocksDB passes over the entries of a family that its manifest has lost.
+static bool check_families(const struct rocks *rocks, struct error *err)
+{
+    CLEANUP(arena_release) struct arena scratch = arena_init(NULL);
+    generation_list tallied = {0};
+    bool ok = tally_list(rocks->directory, &scratch, &tallied, err);
+    for (size_t i = 0; ok && i < tallied.count; i++)
+        ok = find_family(rocks, tallied.items[i]) ||
+             tally_check(rocks->directory, tallied.items[i], 0, err);
+    return ok;
+}
+
 bool rocksdb_wal_create(const char *directory, size_t memory_bytes, struct wal **out,
                         struct error *err)
 {
@@ -439,7 +463,7 @@ bool rocksdb_wal_create(const char *directory, size_t memory_bytes, struct wal *
     rocks->directory = arena_string(&rocks->arena, bytes_of(directory), err);
     rocks->discarded = arena_printf(&rocks->arena, err, "%s.discarded", directory);
     if (!rocks->directory || !rocks->discarded || !delete_discarded(rocks, err) ||
-        !open_at_start(rocks, err)) {
+        !open_at_start(rocks, err) || !check_families(rocks, err)) {
         rocks_destroy(&rocks->wal);
         return error_wrap(err, "%s", directory);
     }

@@ -27,6 +27,7 @@ struct wal {
 struct wal_ops {
     // Stores all entries or none, and returns once they are synced. After a failure they may be
     // there all the same, what was committed before can still be read, and a later commit may work.
+    // A generation is given each key only once.
     bool (*commit)(struct wal *wal, const struct wal_entry *entries, size_t count,
                    struct error *err);
     // Appends the value of a key to `out`.
@@ -34,7 +35,8 @@ struct wal_ops {
                 struct error *err);
     bool (*list)(struct wal *wal, struct arena *arena, struct wal_generations *out,
                  struct error *err);
-    // Shows a generation's entries in the order of their keys.
+    // Shows a generation's entries in the order of their keys. Fails with CODE_DATA_LOSS if some
+    // that were committed are gone.
     bool (*scan)(struct wal *wal, uint64_t generation, struct wal_visitor visitor,
                  struct error *err);
     // Deletes a generation, if there is such a one.

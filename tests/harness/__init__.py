@@ -11,6 +11,7 @@ Python's standard library.
     scraping      scrape jobs, /targets, and a target whose answers a test chooses
     cluster       several kilns that share an etcd and a bucket
     relay         a connection between two of them that a test can cut
+    faults        a failing allocation, write or sync in a real kiln, and steps of its clock
     ledger        numbered profiles, to tell whether each was counted once
     client        the HTTP API: Connect in JSON and protobuf, Push and /ingest
     credentials   certificates, and tokens files
@@ -28,6 +29,7 @@ Python's standard library.
     random_store  random data in a kiln and in the oracle, and random questions
     history       hours of steady profiles in a kiln and in the oracle, for compaction
     blocks        what is in a bucket's blocks, and how far the compactor has come
+    keepsake      makes the stored data that later releases must open
     watched       programs for the eBPF collector to watch
     wire          the protobuf wire format
 

@@ -25,7 +25,7 @@ static void bench_release(struct bench *bench)
 
 static bool run(struct bench *bench, struct labels labels, const struct profile *profile)
 {
-    struct provenance provenance = {.arrival_ns = NOW_NS};
+    struct provenance provenance = {.now_ns = NOW_NS, .arrival_ns = NOW_NS};
     bench->refusal = (struct refusal){0};
     return labels_sort(labels, &bench->arena, &provenance.labels, &bench->refusal.error) &&
            normalize(profile, &provenance, &bench->limits, &bench->arena, &bench->result,

@@ -35,6 +35,9 @@ TEST(a_newer_format_is_refused_and_a_newer_field_is_not)
     EXPECT_OK(roster_decode(BYTES(FIRST_FORMAT "\x78\x01"), &arena, &roster, &err));
     EXPECT_ERROR(roster_decode(BYTES(FIRST_FORMAT "\x08\x02"), &arena, &roster, &err),
                  CODE_UNIMPLEMENTED, "it has format 2, and this kiln reads format 1");
+    struct presence presence;
+    EXPECT_ERROR(presence_decode(BYTES("\x08\x02"), &arena, &presence, &err), CODE_UNIMPLEMENTED,
+                 "it has format 2, and this kiln reads format 1");
 }
 
 TEST(a_damaged_roster_is_refused_or_makes_a_ring)

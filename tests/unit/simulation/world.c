@@ -216,6 +216,8 @@ static void step(struct world *world)
     // A moment later, so that it meets them in every stage.
     scheduler_run(&world->site.scheduler, (int64_t)draw(world, 30) * NS_PER_MS);
     disturb(world);
+    if (draw(world, 8) == 0) // Unix time steps either way, and no lease or deadline may notice.
+        world->site.scheduler.clock.now_ns += ((int64_t)draw(world, 7) - 3) * NS_PER_HOUR;
     struct machine *front = any_front(world);
     if (front->state == MACHINE_UP)
         client_query(model, front);

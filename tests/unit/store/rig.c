@@ -15,9 +15,8 @@ static void route(struct transport *transport, struct call *call)
     endpoint->serve(endpoint, call);
 }
 
-static void start_machine(struct rig *rig, struct machine *machine)
+bool rig_start(struct rig *rig, struct machine *machine, struct error *err)
 {
-    struct error err;
     const struct ingester_options options = {.max_head_age_ns = HEAD_AGE_NS,
                                              .wal = &machine->wal.wal,
                                              .spool = &machine->spool.bucket,
@@ -26,7 +25,7 @@ static void start_machine(struct rig *rig, struct machine *machine)
                                              .budget = &rig->heads,
                                              .tasks = &rig->tasks.tasks,
                                              .clock = &rig->clock.clock};
-    EXPECT_OK(ingester_create(&options, &machine->ingester, &err));
+    return ingester_create(&options, &machine->ingester, err);
 }
 
 struct rig *rig_create(uint64_t seed)
@@ -47,7 +46,7 @@ struct rig *rig_create(uint64_t seed)
     EXPECT_OK(cache_create(&rig->cached, &rig->cache, &err));
     for (struct machine *machine = rig->machines; machine < rig->machines + NODE_COUNT; machine++) {
         *machine = (struct machine){.wal = fake_wal_init(), .spool = fake_bucket_init(NO_FAULT)};
-        start_machine(rig, machine);
+        EXPECT_OK(rig_start(rig, machine, &err));
     }
     rig->gateway =
         gateway_init((struct block_shelf){&rig->bucket.bucket, rig->cache}, &rig->tasks.tasks);
@@ -111,7 +110,8 @@ void rig_send(struct rig *rig, size_t machine, uint32_t profile)
     EXPECT(write && profile < PROFILE_COUNT);
     *write = (struct write){.rig = rig, .machine = &rig->machines[machine], .profile = profile};
     write->request = (struct write_request){
-        .tenant = TENANT, .upload = profile_upload(profile, rig->clock.now_ns, &write->arena)};
+        .tenant = TENANT,
+        .upload = profile_upload(profile, clock_stamp_ns(&rig->clock.clock), &write->arena)};
     write->call = (struct call){.address = machine ? "1" : "0",
                                 .service = SERVICE_INGESTER,
                                 .method = METHOD_WRITE,
@@ -159,18 +159,23 @@ void rig_compact(struct rig *rig)
     compactor_destroy(compactor);
 }
 
-void rig_delete(struct rig *rig, uint32_t service)
+bool rig_try_delete(struct rig *rig, uint32_t service, struct error *err)
 {
     static const char *const tenant = TENANT;
-    struct error err;
     char selector[64];
     snprintf(selector, sizeof selector, "{service_name=\"service-%u\"}", service);
     const struct query query = {.tenants = {&tenant, 1},
                                 .range = {0, FAKE_CLOCK_START_NS + NS_PER_HOUR}};
-    EXPECT_OK(engine_delete(rig->engine, &query, bytes_of(selector), &err));
+    bool ok = engine_delete(rig->engine, &query, bytes_of(selector), err);
     for (uint32_t profile = service; profile < PROFILE_COUNT; profile += SERVICE_NAME_COUNT)
-        rig->fates[profile] = NEVER_SENT;
-    fake_clock_advance(&rig->clock, 1);
+        rig->fates[profile] = MIN(rig->fates[profile], ok ? NEVER_SENT : UNANSWERED);
+    return ok;
+}
+
+void rig_delete(struct rig *rig, uint32_t service)
+{
+    struct error err;
+    EXPECT_OK(rig_try_delete(rig, service, &err));
 }
 
 void rig_lose_power(struct rig *rig, size_t index)
@@ -185,7 +190,8 @@ void rig_lose_power(struct rig *rig, size_t index)
     fake_wal_lose_power(&machine->wal);
     machine->is_off = machine->spool.down = false;
     machine->wal.fault = fault;
-    start_machine(rig, machine);
+    struct error err;
+    EXPECT_OK(rig_start(rig, machine, &err));
 }
 
 bool rig_check(struct rig *rig, struct error *err)

@@ -73,6 +73,10 @@ void rig_compact(struct rig *rig);
 
 // Deletes the profiles of one service that have arrived by now.
 void rig_delete(struct rig *rig, uint32_t service);
+MUST_USE bool rig_try_delete(struct rig *rig, uint32_t service, struct error *err);
+
+// Starts the ingester of a machine that has none.
+MUST_USE bool rig_start(struct rig *rig, struct machine *machine, struct error *err);
 
 // Cuts a machine's power wherever its work stands, and starts it again.
 void rig_lose_power(struct rig *rig, size_t index);

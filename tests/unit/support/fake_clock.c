@@ -23,7 +23,7 @@ struct fake_clock fake_clock_init(uint64_t seed)
 {
     static const struct clock_ops ops = {fake_now_ns, fake_steady_ns, fake_random};
     return (struct fake_clock){
-        .clock = {&ops}, .now_ns = FAKE_CLOCK_START_NS, .random_state = seed};
+        .clock = {.ops = &ops}, .now_ns = FAKE_CLOCK_START_NS, .random_state = seed};
 }
 
 void fake_clock_advance(struct fake_clock *fake, int64_t duration_ns)

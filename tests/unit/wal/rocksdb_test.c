@@ -139,13 +139,19 @@ static FILE *log_file_of_three(const char *directory, struct arena *arena)
     return file;
 }
 
-TEST(a_commit_that_was_cut_short_is_left_out)
+TEST(a_commit_that_was_cut_short_is_left_out_unless_it_had_returned)
 {
+    struct error err;
     CLEANUP(arena_release) struct arena arena = arena_init(NULL);
     const char *directory = scratch_directory(&arena);
     FILE *file = log_file_of_three(directory, &arena);
     EXPECT(ftruncate(fileno(file), ftell(file) - 3) == 0 && fclose(file) == 0);
     struct wal *wal = open_wal(directory);
+    struct writer text = writer_init(&arena, &err);
+    const char *tally = arena_printf(&arena, &err, "%s/head-1.tally", directory);
+    EXPECT_ERROR(wal->ops->scan(wal, 1, (struct wal_visitor){write_entry, &text}, &err),
+                 CODE_DATA_LOSS, "only 2 of 3");
+    EXPECT(strstr(err.message, tally) && unlink(tally) == 0);
     expect_contents(wal, "[1] a=first b=second");
     wal_destroy(wal);
 }
