@@ -113,7 +113,7 @@ int main(int argc, char **argv)
     static const struct transport_ops transport_ops = {.call = note_home, .pack = pack_nothing};
     int64_t factor;
     ASSERT(argc == 3 && bytes_to_int64(bytes_of(argv[2]), &factor));
-    struct fleet fleet = {.clock = {&clock_ops}, .transport = {&transport_ops}};
+    struct fleet fleet = {.clock = {.ops = &clock_ops}, .transport = {&transport_ops}};
     struct budget budget = {.name = "uploads", .limit_bytes = GIB};
     struct replicator replicator = {&fleet.transport, &budget, .clock = &fleet.clock};
     ASSERT(replicator_init(&replicator, &(struct error){0}));
