@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/lock.h"
 #include "common/tasks/queue.h"
+#include "common/tasks/slice.h"
 
 #include <stdlib.h>
 
@@ -24,6 +25,13 @@ struct pool {
     bool stopping;
 };
 
+// A write passes through three threads, and should wait behind none of these.
+static const bool runs_long[TASK_CLASS_COUNT] = {[TASK_READ] = true,
+                                                 [TASK_PEER] = true,
+                                                 [TASK_BACKGROUND] = true,
+                                                 [TASK_COMPACT] = true,
+                                                 [TASK_WATCH] = true};
+
 static void finish_locked(struct pool *pool)
 {
     if (--pool->unfinished_count == 0)
@@ -34,6 +42,8 @@ static void *serve_lane(void *argument)
 {
     struct lane *lane = argument;
     struct pool *pool = lane->pool;
+    if (runs_long[lane - pool->lanes])
+        slice_lengthen();
     pthread_mutex_lock(&pool->mutex);
     while (!pool->stopping) {
         struct task *task = task_queue_pop(&lane->queue);
