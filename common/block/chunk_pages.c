@@ -142,10 +142,11 @@ static bool decode_stacks(struct reader *columns, const struct chunk_reading *re
 {
     for (size_t row = 0; row < reading->row_count; row++) {
         uint32_t count;
-        uint32_t *stacks = chunk->stacks.items + chunk->stacks.count;
         if (!reader_index(&columns[ROW_HEADS], reader_remaining(&columns[SAMPLES]) + 1, &count) ||
-            !count ||
-            !(reading->rows[row] ? read_steps(&columns[SAMPLES], reading->node_count, stacks, count)
+            !count)
+            return false;
+        uint32_t *stacks = chunk->stacks.items + chunk->stacks.count;
+        if (!(reading->rows[row] ? read_steps(&columns[SAMPLES], reading->node_count, stacks, count)
                                  : skip_numbers(&columns[SAMPLES], count)))
             return false;
         chunk->stacks.count += count;

@@ -287,7 +287,8 @@ bool origin_page_decode(struct reader *reader, const struct row_page *page, stru
         int64_t delay_ns;
         if (!reader_copy(&columns[PROFILE_IDS], &uploads[i].id, sizeof uploads[i].id) ||
             !reader_varint(&columns[ARRIVALS], &delay_ns) ||
-            !int64_add(page->upload_times_ns[i], delay_ns, &uploads[i].arrival_ns))
+            !int64_add(page->upload_times_ns[i], delay_ns, &uploads[i].arrival_ns) ||
+            uploads[i].arrival_ns < 0)
             return error_set(err, CODE_DATA_LOSS, "bad origin of upload %zu", i);
     }
     for (size_t i = 0; i < page->row_count; i++)

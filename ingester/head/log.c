@@ -144,7 +144,7 @@ bool log_decode_row(struct reader *reader, const struct series *series, size_t s
     bool ok = reader_index(reader, series_count, &row->series) &&
               reader_natural(reader, &row->time_ns) &&
               reader_copy(reader, &row->origin.id, sizeof row->origin.id) &&
-              reader_varint(reader, &row->origin.arrival_ns);
+              reader_varint(reader, &row->origin.arrival_ns) && row->origin.arrival_ns >= 0;
     for (size_t type = 0; ok && type < series[row->series].type_count; type++)
         ok = reader_natural(reader, &totals[type]);
     row->totals = totals;

@@ -20,7 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 KEPT = ROOT / "tests/fuzz/corpus"
 MAX_INPUT_BYTES = 8192
-MAX_KEPT_BYTES = 32 * 1024
+MAX_KEPT_BYTES = 24 * 1024
 # The ends of the ranges of integers, as text and as varints, which mutation alone seldom spells.
 EXTREMES = [
     *map(str, [2**31, 2**32 - 1, 2**63 - 1, -(2**63), 2**64 - 1, 1e308]),
@@ -102,7 +102,11 @@ class Target:
 
     def fuzz(self, cpu_seconds: float, flags: list[str]) -> Run:
         text = "".join(path.read_text() for path in self.sources())
-        words = {*re.findall(r'(?<!include )"([!#-\[\]-~]{2,48})"', text), *EXTREMES, r"\x0a---\x0a"}
+        words = {
+            *re.findall(r'(?<!include )"([!#-\[\]-~]{2,48})"', text),
+            *EXTREMES,
+            r"\x0a---\x0a",
+        }
         dictionary = self.folder / f"{self.name}.dict"
         dictionary.write_text("".join(f'"{word}"\n' for word in sorted(words)))
         self.log.write_text("")
@@ -123,7 +127,8 @@ class Target:
     def coverage(self) -> dict[str, tuple[int, int]]:
         """Of each source, the lines that the corpora reach and all lines."""
         raw, merged = (self.folder / f"{self.name}.{kind}" for kind in ("profraw", "profdata"))
-        self.start("-runs=0", *self.corpora(), profile=str(raw)).wait()
+        if self.start("-runs=0", *self.corpora(), profile=str(raw)).wait():
+            sys.exit(f"{self.name}: an input of its corpus fails; see {self.log}")
         subprocess.run([llvm("profdata"), "merge", "-sparse", raw, "-o", merged], check=True)
         export = [llvm("cov"), "export", "-summary-only", f"-instr-profile={merged}"]
         wanted = {str(path.relative_to(ROOT)) for path in self.sources()}
