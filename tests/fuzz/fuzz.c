@@ -21,6 +21,7 @@ void fuzz_register(const char *name, fuzz_target *target)
 
 static bool run(fuzz_target *target, struct bytes input)
 {
+    log_set_level(LOG_ERROR + 1); // Refusals would fill the log.
     struct budget budget = {.name = "one input", .limit_bytes = 256 * MIB};
     CLEANUP(arena_release) struct arena arena = arena_init(&budget);
     return target(input, &arena);
@@ -36,8 +37,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
         fprintf(stderr, "%s: KILN_FUZZ_TARGET must name a folder of tests/fuzz/corpus\n", **argv);
         exit(2);
     }
-    log_set_level(LOG_ERROR + 1); // Refusals would fill the log.
-    hash_table_seed = 0;          // An input then takes the same path in every run.
+    hash_table_seed = 0; // An input then takes the same path in every run.
     return 0;
 }
 
