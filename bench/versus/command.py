@@ -147,13 +147,13 @@ class _Run:
     def measure(self) -> None:
         args, table, loads = self.args, self.table, self.loads
         if {"ingest", "paced", "queries", "busy"} & set(args.rows):
-            if "captures" in args.workloads:
-                with table.attempt("the captures"):
-                    self._workload("captures", loads.captures())
             if "generated" in args.workloads:
                 flags = f"-scale={args.scale}", f"-steady={args.steady}"
                 with table.attempt("the generated fleet"):
                     self._workload("generated", loads.generated(*flags))
+            if "captures" in args.workloads:
+                with table.attempt("the captures"):
+                    self._workload("captures", loads.captures())
         if "tenfold" in args.rows and "kiln" in args.servers:
             with table.attempt("ten times as much"):
                 alone.measure_tenfold(table, loads, args.scale, self.scratch, 2 * self.repeats)
