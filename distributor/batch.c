@@ -115,6 +115,11 @@ bool batch_refuse_size(const struct batch *batch, struct refusal *refusal)
                        (size_t)batch->limits->max_profile_size_bytes);
 }
 
+bool batch_explain_failure(const struct batch *batch, struct refusal *refusal)
+{
+    return refusal->error.code == CODE_OUT_OF_RANGE && batch_refuse_size(batch, refusal);
+}
+
 bool batch_refuse_total(const struct batch *batch, struct refusal *refusal)
 {
     return refusal_set(refusal, DISCARD_BODY_SIZE,
@@ -130,7 +135,7 @@ bool batch_unpack(const struct batch *batch, struct bytes *payload, struct arena
     if (!gzip_has_magic(*payload))
         return payload->size <= max_size || batch_refuse_size(batch, refusal);
     return gzip_inflate(*payload, max_size, arena, payload, &refusal->error) ||
-           (refusal->error.code == CODE_OUT_OF_RANGE && batch_refuse_size(batch, refusal));
+           batch_explain_failure(batch, refusal);
 }
 
 static bool make_id(const struct batch *batch, const struct submission *submission,

@@ -65,6 +65,10 @@ bool batch_refuse_size(const struct batch *batch, struct refusal *refusal);
 // The same for a request whose profiles, unpacked, are together past the body's limit.
 bool batch_refuse_total(const struct batch *batch, struct refusal *refusal);
 
+// For a decoder that was given the limit on a profile's size, and has failed: names that limit if
+// it is the cause, and returns false.
+bool batch_explain_failure(const struct batch *batch, struct refusal *refusal);
+
 // Checks, normalises and sends a profile, which it does not change. What the profile and the labels
 // point to must last as long as `arena`. That is the request's own, or else a child of it, which is
 // released as soon as the profile is durable or refused.

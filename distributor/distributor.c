@@ -24,8 +24,9 @@ bool distributor_create(const struct distributor_options *options, struct distri
 bool distributor_serve(struct distributor *distributor, struct http_server *server,
                        struct error *err)
 {
-    return push_serve(distributor, server, err) && ingest_serve(distributor, server, err) &&
-           otlp_serve(distributor, server, err);
+    return gate_serve(distributor, server, push_routes, err) &&
+           gate_serve(distributor, server, ingest_routes, err) &&
+           gate_serve(distributor, server, otlp_routes, err);
 }
 
 void distributor_destroy(struct distributor *distributor)

@@ -39,17 +39,22 @@ static bool allot(void *context, const struct http_request *request, struct aren
 }
 
 bool gate_serve(struct distributor *distributor, struct http_server *server,
-                struct http_route route, struct error *err)
+                const struct http_route *routes, struct error *err)
 {
-    route.method = "POST";
-    route.access = ACCESS_WRITE;
-    route.task_class = TASK_WRITE;
-    route.budget = distributor->options.budget;
-    route.allot = allot;
-    route.body_limit = body_limit;
-    route.body_limit_flag = BODY_LIMIT_FLAG;
-    route.context = distributor;
-    return http_server_route(server, &route, err);
+    for (; routes->path; routes++) {
+        struct http_route route = *routes;
+        route.method = "POST";
+        route.access = ACCESS_WRITE;
+        route.task_class = TASK_WRITE;
+        route.budget = distributor->options.budget;
+        route.allot = allot;
+        route.body_limit = body_limit;
+        route.body_limit_flag = BODY_LIMIT_FLAG;
+        route.context = distributor;
+        if (!http_server_route(server, &route, err))
+            return false;
+    }
+    return true;
 }
 
 static void count(const struct distributor *distributor, const struct http_request *request,

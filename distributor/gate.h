@@ -6,9 +6,16 @@
 
 #define STATUS_TOO_LARGE 413
 
-// Adds a write route with this path, `handle` and `refuse`. Their context is the distributor.
+// The context of a batch that is answered in plain HTTP.
+struct plain_reply {
+    struct http_request *request;
+    int invalid_status; // What CODE_INVALID_ARGUMENT means at the stage that has been reached.
+};
+
+// Adds write routes, up to one without a path. Each gives only its path, `handle` and `refuse`,
+// whose context is the distributor.
 MUST_USE bool gate_serve(struct distributor *distributor, struct http_server *server,
-                         struct http_route route, struct error *err);
+                         const struct http_route *routes, struct error *err);
 
 // For a route's `refuse`: counts a body that was too large.
 void gate_count_refusal(const struct distributor *distributor, const struct http_request *request,

@@ -40,11 +40,6 @@ static const struct format default_form = {
 static const struct format default_text = {.handle = ingest_folded,
                                            .refusal_status = STATUS_BAD_REQUEST};
 
-struct reply {
-    struct http_request *request;
-    int invalid_status; // What CODE_INVALID_ARGUMENT means at the stage that has been reached.
-};
-
 static void fail(struct http_request *request, int status, struct error err)
 {
     // As Pyroscope does, which finds the code from the status.
@@ -55,7 +50,7 @@ static void fail(struct http_request *request, int status, struct error err)
 
 static void finish(void *context, const struct error *err)
 {
-    const struct reply *reply = context;
+    const struct plain_reply *reply = context;
     if (!err) {
         http_respond(reply->request, (struct http_response){.status = 200});
         return;
@@ -187,7 +182,7 @@ static void suggest_formats(struct bytes name, struct error *err)
     }
 }
 
-static bool ingest_request(struct batch *batch, struct reply *reply, struct refusal *refusal)
+static bool ingest_request(struct batch *batch, struct plain_reply *reply, struct refusal *refusal)
 {
     const struct http_request *request = reply->request;
     struct ingest ingest = {.batch = batch, .body = request->body};
@@ -216,12 +211,12 @@ static bool ingest_request(struct batch *batch, struct reply *reply, struct refu
 static void handle(void *distributor, struct http_request *request)
 {
     struct refusal refusal = {0};
-    struct reply *reply = ARENA_NEW(request->error_arena, struct reply, &refusal.error);
+    struct plain_reply *reply = ARENA_NEW(request->error_arena, struct plain_reply, &refusal.error);
     if (!reply) {
         http_respond_error(request, 0, &refusal.error);
         return;
     }
-    *reply = (struct reply){request, STATUS_TOO_LARGE};
+    *reply = (struct plain_reply){request, STATUS_TOO_LARGE};
     struct batch *batch = batch_begin(distributor, request, request->deadline, finish, reply);
     if (!batch)
         return;
@@ -237,13 +232,8 @@ static void refuse(void *distributor, struct http_request *request, int status,
     fail(request, status, *err);
 }
 
-bool ingest_serve(struct distributor *distributor, struct http_server *server, struct error *err)
-{
-    static const char *const paths[] = {"/ingest", "/pyroscope/ingest"};
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        const struct http_route route = {.path = paths[i], .handle = handle, .refuse = refuse};
-        if (!gate_serve(distributor, server, route, err))
-            return false;
-    }
-    return true;
-}
+const struct http_route ingest_routes[] = {
+    {.path = "/ingest", .handle = handle, .refuse = refuse},
+    {.path = "/pyroscope/ingest", .handle = handle, .refuse = refuse},
+    {0},
+};

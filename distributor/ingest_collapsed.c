@@ -17,8 +17,7 @@ static bool ingest_collapsed(struct ingest *ingest, enum collapsed_format format
         .max_bytes = limit_or_none(ingest->batch->limits->max_profile_size_bytes)};
     struct profile profile;
     if (!collapsed_decode(ingest->body, &options, ingest->batch->arena, &profile, &refusal->error))
-        return refusal->error.code == CODE_OUT_OF_RANGE &&
-               batch_refuse_size(ingest->batch, refusal);
+        return batch_explain_failure(ingest->batch, refusal);
     // No payload hash: two such uploads can well be equal without one being a retry.
     const struct label name = {BYTES(LABEL_NAME), type.name};
     ingest_submit(

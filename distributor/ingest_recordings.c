@@ -23,12 +23,6 @@ static bool begin(const struct ingest *ingest, struct recording *recording, stru
                             ingest->batch->arena, err);
 }
 
-// Names the limit, if that is why a decoder has failed.
-static bool refuse(const struct ingest *ingest, struct refusal *refusal)
-{
-    return refusal->error.code == CODE_OUT_OF_RANGE && batch_refuse_size(ingest->batch, refusal);
-}
-
 static bool submit(struct ingest *ingest, const struct recording *recording)
 {
     struct hash128 hash = hash128(ingest->body, hash64(recording->side_payload, 0));
@@ -70,7 +64,7 @@ bool ingest_jfr(struct ingest *ingest, struct refusal *refusal)
                                     .period_ns = period_ns(ingest, JFR_DEFAULT_PERIOD_NS)};
     recording.label.name = BYTES("jfr_event");
     if (!jfr_decode(&input, &recording.set, &recording.label.value, &refusal->error))
-        return refuse(ingest, refusal);
+        return batch_explain_failure(ingest->batch, refusal);
     return submit(ingest, &recording);
 }
 
@@ -104,7 +98,7 @@ bool ingest_speedscope(struct ingest *ingest, struct refusal *refusal)
     if (!begin(ingest, &recording, err) ||
         !speedscope_decode(ingest->body, &recording.set, &is_single, err) ||
         (is_single && !type_by_name(ingest, &recording, err)))
-        return refuse(ingest, refusal);
+        return batch_explain_failure(ingest->batch, refusal);
     return submit(ingest, &recording);
 }
 
@@ -114,7 +108,7 @@ bool ingest_perf_script(struct ingest *ingest, struct refusal *refusal)
     struct recording recording;
     if (!begin(ingest, &recording, &refusal->error) ||
         !perf_script_decode(ingest->body, &options, &recording.set, &refusal->error))
-        return refuse(ingest, refusal);
+        return batch_explain_failure(ingest->batch, refusal);
     return submit(ingest, &recording);
 }
 
@@ -123,6 +117,6 @@ bool ingest_cpuprofile(struct ingest *ingest, struct refusal *refusal)
     struct recording recording;
     if (!begin(ingest, &recording, &refusal->error) ||
         !cpuprofile_decode(ingest->body, &recording.set, &refusal->error))
-        return refuse(ingest, refusal);
+        return batch_explain_failure(ingest->batch, refusal);
     return submit(ingest, &recording);
 }

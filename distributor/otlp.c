@@ -164,14 +164,9 @@ static void fail_http(struct http_request *request, int status, struct error err
     respond(request, status, &reply.base);
 }
 
-struct reply {
-    struct http_request *request;
-    int invalid_status; // What CODE_INVALID_ARGUMENT means at the stage that has been reached.
-};
-
 static void finish_http(void *context, const struct error *err)
 {
-    const struct reply *reply = context;
+    const struct plain_reply *reply = context;
     if (!err)
         respond(reply->request, 200, &success.base);
     else if (err->code == CODE_INVALID_ARGUMENT)
@@ -180,7 +175,7 @@ static void finish_http(void *context, const struct error *err)
         fail_http(reply->request, http_status_of(err->code), *err);
 }
 
-static bool export_body(struct batch *batch, enum codec codec, struct reply *reply,
+static bool export_body(struct batch *batch, enum codec codec, struct plain_reply *reply,
                         struct refusal *refusal)
 {
     struct bytes encoded;
@@ -211,12 +206,12 @@ static void handle_http(struct distributor *distributor, struct http_request *re
         fail_http(request, STATUS_UNSUPPORTED_TYPE, refusal.error);
         return;
     }
-    struct reply *reply = ARENA_NEW(request->error_arena, struct reply, &refusal.error);
+    struct plain_reply *reply = ARENA_NEW(request->error_arena, struct plain_reply, &refusal.error);
     if (!reply) {
         fail_http(request, http_status_of(refusal.error.code), refusal.error);
         return;
     }
-    *reply = (struct reply){request, STATUS_TOO_LARGE};
+    *reply = (struct plain_reply){request, STATUS_TOO_LARGE};
     struct batch *batch = batch_begin(distributor, request, request->deadline, finish_http, reply);
     if (!batch)
         return;
@@ -243,15 +238,10 @@ static void refuse(void *distributor, struct http_request *request, int status,
         fail_http(request, status, *err);
 }
 
-bool otlp_serve(struct distributor *distributor, struct http_server *server, struct error *err)
-{
-    static const char *const paths[] = {
-        "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export",
-        "/v1development/profiles"};
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        const struct http_route route = {.path = paths[i], .handle = handle, .refuse = refuse};
-        if (!gate_serve(distributor, server, route, err))
-            return false;
-    }
-    return true;
-}
+const struct http_route otlp_routes[] = {
+    {.path = "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export",
+     .handle = handle,
+     .refuse = refuse},
+    {.path = "/v1development/profiles", .handle = handle, .refuse = refuse},
+    {0},
+};

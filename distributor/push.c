@@ -160,18 +160,23 @@ static bool push_request(struct batch *batch, const Push__V1__PushRequest *reque
     return true;
 }
 
+// Ends the batch. `size` is that of the encoded request.
+static void push_all(struct batch *batch, const ProtobufCMessage *request, size_t size)
+{
+    struct refusal refusal = {0};
+    if (!push_request(batch, (const Push__V1__PushRequest *)request, &refusal))
+        batch_refuse(batch, &refusal, size);
+    batch_end(batch);
+}
+
 static void handle(void *distributor, struct http_request *request)
 {
     struct rpc_call *call =
         gate_read_call(distributor, &push__v1__push_request__descriptor, request);
     struct batch *batch =
         call ? batch_begin(distributor, request, call->deadline, finish, call) : NULL;
-    if (!batch)
-        return;
-    struct refusal refusal = {0};
-    if (!push_request(batch, (const Push__V1__PushRequest *)call->request, &refusal))
-        batch_refuse(batch, &refusal, request->body.size);
-    batch_end(batch);
+    if (batch)
+        push_all(batch, call->request, request->body.size);
 }
 
 struct outcome {
@@ -205,12 +210,8 @@ bool distributor_push(struct distributor *distributor, const char *tenant, struc
     struct outcome outcome = {0};
     latch_init(&outcome.latch, 1);
     struct batch *batch = batch_begin(distributor, &own, deadline, finish_here, &outcome);
-    if (batch) {
-        struct refusal refusal = {0};
-        if (!push_request(batch, (const Push__V1__PushRequest *)message, &refusal))
-            batch_refuse(batch, &refusal, request.size);
-        batch_end(batch);
-    }
+    if (batch)
+        push_all(batch, message, request.size);
     tasks_wait(tasks, &outcome.latch);
     latch_release(&outcome.latch);
     *err = outcome.error;
@@ -224,9 +225,7 @@ static void refuse(void *distributor, struct http_request *request, int status,
     rpc_refuse(request, err);
 }
 
-bool push_serve(struct distributor *distributor, struct http_server *server, struct error *err)
-{
-    const struct http_route route = {
-        .path = "/push.v1.PusherService/Push", .handle = handle, .refuse = refuse};
-    return gate_serve(distributor, server, route, err);
-}
+const struct http_route push_routes[] = {
+    {.path = "/push.v1.PusherService/Push", .handle = handle, .refuse = refuse},
+    {0},
+};

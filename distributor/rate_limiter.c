@@ -43,9 +43,8 @@ static bool forget_paid_locked(struct rate_limiter *limiter, double now_ns, stru
     limiter->arena = kept.arena;
     kept.arena = old;
     limiter->tenants = kept.tenants;
-    limiter->paid_ns.items = kept.paid_ns.items;
-    limiter->paid_ns.capacity = kept.paid_ns.capacity;
-    limiter->kept_count = limiter->paid_ns.count = kept.paid_ns.count;
+    limiter->paid_ns = kept.paid_ns;
+    limiter->kept_count = kept.paid_ns.count;
     return true;
 }
 

@@ -12,9 +12,7 @@ struct distributor {
     struct replicator replicator;
 };
 
-MUST_USE bool push_serve(struct distributor *distributor, struct http_server *server,
-                         struct error *err);
-MUST_USE bool ingest_serve(struct distributor *distributor, struct http_server *server,
-                           struct error *err);
-MUST_USE bool otlp_serve(struct distributor *distributor, struct http_server *server,
-                         struct error *err);
+// Each list is for gate_serve.
+extern const struct http_route push_routes[];
+extern const struct http_route ingest_routes[];
+extern const struct http_route otlp_routes[];

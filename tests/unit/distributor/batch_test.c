@@ -322,11 +322,9 @@ TEST(want_of_memory_is_retried_only_if_a_retry_can_succeed)
     struct writer writer = writer_init(&rig.arena, &err);
     for (int i = 0; i < 300; i++)
         writer_printf(&writer, "m.go;f%d[go.shape.x] 1 k=%d,span_id=%016d\n", i, i % 40, i);
-    writer_u8(&writer, '\0');
-    struct bytes samples;
-    EXPECT_OK(writer_finish(&writer, &samples));
-    struct submission submission =
-        submission_of(&rig, SHOP ",service_git_ref=v1", (const char *)samples.data);
+    const char *samples = writer_string(&writer);
+    EXPECT_OK(samples);
+    struct submission submission = submission_of(&rig, SHOP ",service_git_ref=v1", samples);
 
     size_t room = 0;
     for (;; room += 2 * KIB) {
