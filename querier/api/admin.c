@@ -2,6 +2,7 @@
 #include "common/base/log.h"
 #include "common/base/string_set.h"
 #include "querier/api/routes.h"
+#include "querier/api/timeline.h"
 #include "querier/protocol/admin.pb-c.h"
 
 #include <inttypes.h>
@@ -37,8 +38,7 @@ static bool count_matches(const struct request *request, const struct query *que
     struct string_set types = {0};
     if (!list_names_and_types(request, query, &names, &types, err))
         return false;
-    const struct timeline_shape shape = {POINT_PER_STEP, .origin_ms = WINDOW_MAX_MS, .step_ms = 1,
-                                         .group_by = {names.strings.items, names.strings.count}};
+    const struct names group_by = {names.strings.items, names.strings.count};
     for (size_t i = 0; i < types.strings.count; i++) {
         CLEANUP(arena_release) struct arena scratch = arena_init(request->arena->budget);
         struct query typed = *query;
@@ -47,8 +47,7 @@ static bool count_matches(const struct request *request, const struct query *que
         if (!selector_parse(&typed.selector, selector, &scratch, err) ||
             !selector_require(&typed.selector, BYTES(LABEL_PROFILE_TYPE), types.strings.items[i],
                               &scratch, err) ||
-            !engine_timeline(request->engine, &typed, &(struct sample_filter){0}, &shape, &scratch,
-                             &timeline, err))
+            !timeline_totals(request, &typed, group_by, &scratch, &timeline, err))
             return false;
         out->series_count += (int64_t)timeline.point_count;
         for (size_t j = 0; j < timeline.point_count; j++)

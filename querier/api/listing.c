@@ -4,8 +4,6 @@
 #include "querier/api/routes.h"
 #include "querier/render/message.h"
 
-#include <ctype.h>
-
 struct listing {
     int64_t start_ms; // If both are 0, the last hour.
     int64_t end_ms;
@@ -36,14 +34,10 @@ static bool list(const struct request *request, struct listing listing, struct l
            engine_list(request->engine, &query, listing.label_names, request->arena, out, err);
 }
 
-// A name that a selector takes without quotes. A client that did not ask for others cannot quote.
-static bool is_plain_name(struct bytes name)
+// A client that did not ask for UTF-8 names cannot quote one in a selector, so it sees none.
+static bool is_shown(struct bytes name, bool allows_utf8)
 {
-    for (size_t i = 0; i < name.size; i++) {
-        if (name.data[i] != '_' && !isalpha(name.data[i]) && (i == 0 || !isdigit(name.data[i])))
-            return false;
-    }
-    return true;
+    return allows_utf8 || selector_is_plain_name(name);
 }
 
 static int text_compare(const void *a, const void *b)
@@ -77,7 +71,7 @@ static bool label_names(const struct request *request, const void *message, void
         for (size_t j = 0; j < sets.items[i].count; j++) {
             struct bytes name = sets.items[i].items[j].name;
             uint32_t id;
-            if ((allows_utf8 || is_plain_name(name)) &&
+            if (is_shown(name, allows_utf8) &&
                 !string_set_add(&names, request->arena, name, &id, err))
                 return false;
         }
@@ -127,7 +121,7 @@ static bool present(struct labels labels, bool allows_utf8, struct arena *arena,
         return false;
     *out = (struct labels){.items = items};
     for (size_t i = 0; i < labels.count; i++) {
-        if (allows_utf8 || is_plain_name(labels.items[i].name))
+        if (is_shown(labels.items[i].name, allows_utf8))
             items[out->count++] = labels.items[i];
     }
     SORT(items, out->count, label_compare);

@@ -14,8 +14,7 @@
 static bool merge(const struct request *request, const struct selection *selection,
                   enum tree_frames frames, struct tree *out, struct error *err)
 {
-    struct query query = request_query(request, selection->window);
-    query.selector = selection->selector;
+    struct query query = selection_query(selection, request);
     // Drawing a large tree takes a while, so it is not begun for a client that has given up.
     if (!query_is_empty(&query))
         return engine_merge(request->engine, &query, &selection->filter, frames, request->arena,
@@ -32,19 +31,23 @@ static bool merge(const struct request *request, const struct selection *selecti
 static bool merge_names(const struct request *request, const struct selection *const *selections,
                         size_t count, size_t limit, struct tree *out, struct error *err)
 {
+    if (!limit) {
+        for (size_t i = 0; i < count; i++) {
+            if (!merge(request, selections[i], TREE_NAMES, &out[i], err))
+                return false;
+        }
+        return true;
+    }
     struct query queries[GROVE_MAX_SIDES];
     struct top_side sides[GROVE_MAX_SIDES];
     for (size_t i = 0; i < count; i++) {
-        queries[i] = request_query(request, selections[i]->window);
-        queries[i].selector = selections[i]->selector;
+        queries[i] = selection_query(selections[i], request);
         sides[i] = (struct top_side){query_is_empty(&queries[i]) ? NULL : &queries[i],
                                      &selections[i]->filter};
-        if (!limit && !merge(request, selections[i], TREE_NAMES, &out[i], err))
-            return false;
     }
-    return !limit || (top_merge(request->engine, sides, count, limit, request->deadline,
-                                request->arena, out, err) &&
-                      deadline_check(request->deadline, err));
+    return top_merge(request->engine, sides, count, limit, request->deadline, request->arena, out,
+                     err) &&
+           deadline_check(request->deadline, err);
 }
 
 bool merge_flamegraph(const struct request *request, const struct selection *selection,

@@ -24,6 +24,13 @@ bool selection_init(struct selection *selection, const struct request *request,
            selector_parse(&selection->selector, bytes_of(selector), request->arena, err);
 }
 
+struct query selection_query(const struct selection *selection, const struct request *request)
+{
+    struct query query = request_query(request, selection->window);
+    query.selector = selection->selector;
+    return query;
+}
+
 bool selection_filter_stacks(struct selection *selection, const struct request *request,
                              const Api__StackSelector *stacks, struct error *err)
 {

@@ -17,6 +17,9 @@ MUST_USE bool selection_init(struct selection *selection, const struct request *
                              const char *profile_type, const char *selector, int64_t start_ms,
                              int64_t end_ms, struct error *err);
 
+// What the engine is asked, beside the filter. It borrows the selector.
+struct query selection_query(const struct selection *selection, const struct request *request);
+
 // Adds the call site of `stacks`, which may be NULL.
 MUST_USE bool selection_filter_stacks(struct selection *selection, const struct request *request,
                                       const Api__StackSelector *stacks, struct error *err);

@@ -1,6 +1,7 @@
 #include "querier/api/shelf.h"
 
 #include "common/bucket/envelope.h"
+#include "common/message/message.h"
 #include "common/rpc/codec.h"
 
 static const char *key_of(const struct shelf *shelf, const struct request *request,
@@ -18,6 +19,14 @@ bool shelf_put(const struct shelf *shelf, const struct request *request, const c
     const char *key = key_of(shelf, request, name, err);
     return key &&
            envelope_put(request->bucket, key, shelf->version, content, request->deadline, err);
+}
+
+bool shelf_put_message(const struct shelf *shelf, const struct request *request, const char *name,
+                       const ProtobufCMessage *message, struct error *err)
+{
+    struct bytes content;
+    return message_pack(message, request->arena, &content, err) &&
+           shelf_put(shelf, request, name, content, err);
 }
 
 bool shelf_get(const struct shelf *shelf, const struct request *request, const char *name,

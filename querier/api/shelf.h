@@ -17,6 +17,9 @@ struct shelf {
 // A name is one part of a key.
 MUST_USE bool shelf_put(const struct shelf *shelf, const struct request *request, const char *name,
                         struct bytes content, struct error *err);
+MUST_USE bool shelf_put_message(const struct shelf *shelf, const struct request *request,
+                                const char *name, const ProtobufCMessage *message,
+                                struct error *err);
 MUST_USE bool shelf_get(const struct shelf *shelf, const struct request *request, const char *name,
                         struct bytes *out, struct error *err);
 MUST_USE bool shelf_get_message(const struct shelf *shelf, const struct request *request,

@@ -16,10 +16,9 @@ static bool collect(const struct request *request, const struct selection *selec
                                    .origin_ms = selection->window.start_ms,
                                    .step_ms = options->step_ms,
                                    .group_by = options->group_by};
-    struct window window = selection->window;
-    window.start_ms -= options->step_ms;
-    struct query query = request_query(request, window);
-    query.selector = selection->selector;
+    struct selection widened = *selection;
+    widened.window.start_ms -= options->step_ms;
+    struct query query = selection_query(&widened, request);
     if (last_ms < query.range.end_ns / NS_PER_MS)
         query.range.end_ns = MAX(last_ms + 1, 0) * NS_PER_MS - 1;
     struct timeline timeline = {0};
@@ -39,6 +38,17 @@ bool timeline_series(const struct request *request, const struct selection *sele
     struct groups groups;
     return collect(request, selection, options, kind, last_ms, &groups, err) &&
            series_render(&groups, options->average, options->limit, request->arena, out, err);
+}
+
+bool timeline_totals(const struct request *request, const struct query *query,
+                     struct names group_by, struct arena *arena, struct timeline *out,
+                     struct error *err)
+{
+    // The first step takes all that is before the origin.
+    const struct timeline_shape shape = {POINT_PER_STEP, .origin_ms = WINDOW_MAX_MS, .step_ms = 1,
+                                         .group_by = group_by};
+    return engine_timeline(request->engine, query, &(struct sample_filter){0}, &shape, arena, out,
+                           err);
 }
 
 bool timeline_check_step(double seconds, int64_t *out_ms, struct error *err)

@@ -21,5 +21,11 @@ MUST_USE bool timeline_series(const struct request *request, const struct select
                               const struct timeline_options *options, Api__TimelineResponse *out,
                               struct error *err);
 
+// One point for each group that has anything in the query's range: its sum, and its count of
+// records. `*out` lives in `arena`.
+MUST_USE bool timeline_totals(const struct request *request, const struct query *query,
+                              struct names group_by, struct arena *arena, struct timeline *out,
+                              struct error *err);
+
 // Reads a request's `step`.
 MUST_USE bool timeline_check_step(double seconds, int64_t *out_ms, struct error *err);

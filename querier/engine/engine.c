@@ -31,10 +31,9 @@ void engine_destroy(struct engine *engine)
     free(engine);
 }
 
-// One kind of query.
+// One kind of query. Only the fields that its method reads are set.
 struct question {
-    // Leaves an answer with every peer that it asks.
-    bool (*ask)(const struct question *question, struct attempt *attempt, struct error *err);
+    enum method method;
     struct names label_names;
     const struct sample_filter *filter;
     enum tree_frames frames;
@@ -42,6 +41,33 @@ struct question {
     const struct timeline_shape *shape;
     const struct breakdown_shape *breakdown;
 };
+
+// The request of round two.
+static void fill_request(const struct question *question, struct scope scope, struct peer *peer)
+{
+    struct shares shares = peer_shares(peer);
+    if (question->method == METHOD_MERGE)
+        peer->request.merge = (struct merge_request){scope, shares, *question->filter,
+                                                     question->frames, question->takes_groves};
+    else if (question->method == METHOD_TIMELINE)
+        peer->request.timeline =
+            (struct timeline_request){scope, shares, *question->filter, *question->shape};
+    else
+        peer->request.breakdown = (struct breakdown_request){scope, shares, *question->breakdown};
+}
+
+// Leaves an answer with every peer that it asks.
+static bool ask_once(const struct question *question, struct attempt *attempt, struct error *err)
+{
+    const enum method method = question->method;
+    if (method == METHOD_LIST)
+        return attempt_list(attempt, question->label_names, err);
+    if (!attempt_plan(attempt, err))
+        return false;
+    for (size_t i = 0; i < attempt->peer_count; i++)
+        fill_request(question, attempt->scope, &attempt->peers[i]);
+    return attempt_ask(attempt, method, err);
+}
 
 typedef VECTOR(const struct peer *) answers;
 
@@ -61,7 +87,7 @@ static bool ask_tenant(struct engine *engine, const struct query *query, const c
                                    .deadline = query->deadline,
                                    .arena = memory,
                                    .absences = &absences};
-        if (question->ask(question, &attempt, err))
+        if (ask_once(question, &attempt, err))
             break;
         arena_release(memory);
         if (attempt.should_repeat && tries < MAX_ATTEMPTS)
@@ -91,15 +117,10 @@ static bool ask(struct engine *engine, const struct query *query, const struct q
     return true;
 }
 
-static bool ask_list(const struct question *question, struct attempt *attempt, struct error *err)
-{
-    return attempt_list(attempt, question->label_names, err);
-}
-
 bool engine_list(struct engine *engine, const struct query *query, struct names label_names,
                  struct arena *arena, struct label_sets *out, struct error *err)
 {
-    const struct question question = {.ask = ask_list, .label_names = label_names};
+    const struct question question = {.method = METHOD_LIST, .label_names = label_names};
     answers peers;
     if (!ask(engine, query, &question, arena, &peers, err))
         return false;
@@ -120,7 +141,7 @@ bool engine_extent(struct engine *engine, const struct query *query, struct aren
                    struct time_range *out, struct error *err)
 {
     // No label has the empty name, so every series is reduced to the same empty set.
-    const struct question question = {.ask = ask_list, .label_names = {&BYTES(""), 1}};
+    const struct question question = {.method = METHOD_LIST, .label_names = {&BYTES(""), 1}};
     answers peers;
     if (!ask(engine, query, &question, arena, &peers, err))
         return false;
@@ -130,22 +151,11 @@ bool engine_extent(struct engine *engine, const struct query *query, struct aren
     return true;
 }
 
-static bool ask_merge(const struct question *question, struct attempt *attempt, struct error *err)
-{
-    if (!attempt_plan(attempt, err))
-        return false;
-    for (struct peer *peer = attempt->peers; peer < attempt->peers + attempt->peer_count; peer++)
-        peer->request.merge =
-            (struct merge_request){attempt->scope, peer_shares(peer), *question->filter,
-                                   question->frames, question->takes_groves};
-    return attempt_ask(attempt, METHOD_MERGE, err);
-}
-
 bool engine_merge(struct engine *engine, const struct query *query,
                   const struct sample_filter *filter, enum tree_frames frames, struct arena *arena,
                   struct tree *out, struct error *err)
 {
-    const struct question question = {.ask = ask_merge, .filter = filter, .frames = frames};
+    const struct question question = {.method = METHOD_MERGE, .filter = filter, .frames = frames};
     answers peers;
     if (!ask(engine, query, &question, arena, &peers, err))
         return false;
@@ -171,7 +181,7 @@ bool engine_groves(struct engine *engine, const struct query *query,
                    struct error *err)
 {
     const struct question question = {
-        .ask = ask_merge, .filter = filter, .frames = TREE_NAMES, .takes_groves = true};
+        .method = METHOD_MERGE, .filter = filter, .frames = TREE_NAMES, .takes_groves = true};
     answers peers;
     VECTOR(const struct grove *) groves = {0};
     if (!ask(engine, query, &question, arena, &peers, err))
@@ -200,22 +210,11 @@ struct tasks *engine_tasks(const struct engine *engine)
     return engine->options.tasks;
 }
 
-static bool ask_timeline(const struct question *question, struct attempt *attempt,
-                         struct error *err)
-{
-    if (!attempt_plan(attempt, err))
-        return false;
-    for (struct peer *peer = attempt->peers; peer < attempt->peers + attempt->peer_count; peer++)
-        peer->request.timeline = (struct timeline_request){attempt->scope, peer_shares(peer),
-                                                           *question->filter, *question->shape};
-    return attempt_ask(attempt, METHOD_TIMELINE, err);
-}
-
 bool engine_timeline(struct engine *engine, const struct query *query,
                      const struct sample_filter *filter, const struct timeline_shape *shape,
                      struct arena *arena, struct timeline *out, struct error *err)
 {
-    const struct question question = {.ask = ask_timeline, .filter = filter, .shape = shape};
+    const struct question question = {.method = METHOD_TIMELINE, .filter = filter, .shape = shape};
     answers peers;
     if (!ask(engine, query, &question, arena, &peers, err))
         return false;
@@ -233,22 +232,11 @@ bool engine_timeline(struct engine *engine, const struct query *query,
     return true;
 }
 
-static bool ask_breakdown(const struct question *question, struct attempt *attempt,
-                          struct error *err)
-{
-    if (!attempt_plan(attempt, err))
-        return false;
-    for (struct peer *peer = attempt->peers; peer < attempt->peers + attempt->peer_count; peer++)
-        peer->request.breakdown =
-            (struct breakdown_request){attempt->scope, peer_shares(peer), *question->breakdown};
-    return attempt_ask(attempt, METHOD_BREAKDOWN, err);
-}
-
 bool engine_breakdown(struct engine *engine, const struct query *query,
                       const struct breakdown_shape *shape, struct arena *arena,
                       struct breakdown *out, struct error *err)
 {
-    const struct question question = {.ask = ask_breakdown, .breakdown = shape};
+    const struct question question = {.method = METHOD_BREAKDOWN, .breakdown = shape};
     answers peers;
     if (!ask(engine, query, &question, arena, &peers, err))
         return false;

@@ -26,7 +26,7 @@ struct engine_options {
 
 struct query {
     struct tenants tenants;
-    struct selector selector; // For merges and timelines, with the profile type as a matcher.
+    struct selector selector; // For any sum, with the profile type as a matcher.
     struct time_range range;
     struct deadline deadline;
 };
@@ -34,6 +34,9 @@ struct query {
 MUST_USE bool engine_create(const struct engine_options *options, struct engine **out,
                             struct error *err);
 void engine_destroy(struct engine *engine);
+
+// For a caller that runs several queries side by side.
+struct tasks *engine_tasks(const struct engine *engine);
 
 // The label sets of the matching series, derived labels included, reduced to `label_names` if there
 // are any; a set may then be empty. A series that has records on both sides of the range but none
@@ -57,18 +60,18 @@ MUST_USE bool engine_groves(struct engine *engine, const struct query *query,
                             const struct sample_filter *filter, struct arena *arena,
                             struct groves *out, struct error *err);
 
-struct tasks *engine_tasks(const struct engine *engine);
-
-// Deletes the records of the query's one tenant that match it and have arrived by now. They are in
-// no later answer. `selector_text` is what the query's selector was parsed from.
-MUST_USE bool engine_delete(struct engine *engine, const struct query *query,
-                            struct bytes selector_text, struct error *err);
-
+// Sums by step, by profile or by span, as `shape` says.
 MUST_USE bool engine_timeline(struct engine *engine, const struct query *query,
                               const struct sample_filter *filter,
                               const struct timeline_shape *shape, struct arena *arena,
                               struct timeline *out, struct error *err);
 
+// Sums by function or by stack (common/model/breakdown.h).
 MUST_USE bool engine_breakdown(struct engine *engine, const struct query *query,
                                const struct breakdown_shape *shape, struct arena *arena,
                                struct breakdown *out, struct error *err);
+
+// Deletes the records of the query's one tenant that match it and have arrived by now. They are in
+// no later answer. `selector_text` is what the query's selector was parsed from.
+MUST_USE bool engine_delete(struct engine *engine, const struct query *query,
+                            struct bytes selector_text, struct error *err);

@@ -156,10 +156,9 @@ static bool complete_totals(const struct request *request, struct query *query, 
     }
     if (!partial.strings.count)
         return true;
-    const struct timeline_shape shape = {POINT_PER_STEP, WINDOW_MAX_MS, 1, {&service_label, 1}};
     struct timeline timeline;
     if (!narrow_to(&partial, query, request->arena, err) ||
-        !engine_timeline(request->engine, query, &(struct sample_filter){0}, &shape, request->arena,
+        !timeline_totals(request, query, (struct names){&service_label, 1}, request->arena,
                          &timeline, err))
         return false;
     for (size_t i = 0; i < timeline.point_count; i++) {

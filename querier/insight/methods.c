@@ -11,8 +11,7 @@ bool profiles_init(const struct request *request, const char *field, const Api__
     if (!selection_init(&selection, request, in->profile_typeid, in->label_selector, in->start,
                         in->end, err))
         return error_wrap(err, "%s", field);
-    *out = (struct profiles){request_query(request, selection.window), selection.window};
-    out->query.selector = selection.selector;
+    *out = (struct profiles){selection_query(&selection, request), selection.window};
     return true;
 }
 

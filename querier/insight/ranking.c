@@ -1,7 +1,5 @@
 #include "querier/insight/ranking.h"
 
-#define USUAL_TOP_COUNT 100
-
 bool ranking_add(struct ranking *ranking, const struct breakdown *breakdown,
                  const struct breakdown_cell *cell, struct arena *arena, struct error *err)
 {
@@ -44,30 +42,4 @@ bool ranking_render(struct ranking *ranking, Api__FunctionOrder order, size_t li
             return false;
     }
     return *out != NULL;
-}
-
-bool insight_top_functions(const struct request *request, const void *message, void *response,
-                           struct error *err)
-{
-    const Api__TopFunctionsRequest *in = message;
-    Api__TopFunctionsResponse *out = response;
-    struct profiles profiles;
-    size_t limit;
-    struct breakdown breakdown;
-    if (!profiles_init(request, "profiles", in->profiles, &profiles, err) ||
-        !insight_limit(in->limit, USUAL_TOP_COUNT, &limit, err) ||
-        !insight_breakdown(request, &profiles.query,
-                           &(struct breakdown_shape){.kind = BREAKDOWN_FUNCTIONS}, &breakdown, err))
-        return false;
-    struct ranking ranking = {0};
-    for (size_t i = 0; i < breakdown.cell_count; i++) {
-        const struct breakdown_cell *cell = &breakdown.cells[i];
-        if (cell->node == TRIE_ROOT)
-            out->total = cell->total;
-        else if (!ranking_add(&ranking, &breakdown, cell, request->arena, err))
-            return false;
-    }
-    out->function_count = (int64_t)ranking.functions.count;
-    return ranking_render(&ranking, in->order, limit, request->arena, &out->functions,
-                          &out->n_functions, err);
 }

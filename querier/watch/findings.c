@@ -83,9 +83,7 @@ bool finding_store(const struct request *request, const Api__Finding *finding, s
     bool regressed = finding->comparison->verdict == API__VERDICT__VERDICT_REGRESSED;
     const char *name = arena_printf(request->arena, err, "%0*" PRId64 "-%s-%c", TIME_DIGITS,
                                     finding->found_at, finding->id, regressed ? 'r' : 'n');
-    struct bytes content;
-    return name && message_pack(&finding->base, request->arena, &content, err) &&
-           shelf_put(&shelf, request, name, content, err);
+    return name && shelf_put_message(&shelf, request, name, &finding->base, err);
 }
 
 bool finding_delete(const struct request *request, const struct finding_entry *entry,

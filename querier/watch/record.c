@@ -1,5 +1,6 @@
 // A rule's value is a sum over a window that ends a little before now. Nothing is carried from one
 // pass to the next, so a restart or another querier gives the same values.
+#include "querier/api/timeline.h"
 #include "querier/watch/round.h"
 #include "querier/watch/rules.h"
 
@@ -31,10 +32,8 @@ static bool sum_function(const struct request *request, const struct query *quer
 static bool sum_all(const struct request *request, const struct query *query, struct names group_by,
                     struct sums *out, struct error *err)
 {
-    const struct timeline_shape shape = {POINT_PER_STEP, WINDOW_MAX_MS, 1, group_by};
     struct timeline timeline;
-    if (!engine_timeline(request->engine, query, &(struct sample_filter){0}, &shape, request->arena,
-                         &timeline, err))
+    if (!timeline_totals(request, query, group_by, request->arena, &timeline, err))
         return false;
     *out = (struct sums){timeline.label_sets,
                          ARENA_ZEROED(request->arena, int64_t, timeline.label_sets.count, err)};

@@ -208,12 +208,10 @@ static bool upsert_rule(const struct request *request, const void *message, void
     rule->n_external_labels = in->n_external_labels;
     rule->stacktrace_filter = in->stacktrace_filter;
     struct selector selector;
-    struct bytes content;
     return rule->id && rule->metric_name && check_id(rule->id, err) &&
            rule_compile(rule, request->arena, &selector, err) &&
            set_generation(request, rule, in->generation, err) &&
-           message_pack(&rule->base, request->arena, &content, err) &&
-           shelf_put(&shelf, request, rule->id, content, err);
+           shelf_put_message(&shelf, request, rule->id, &rule->base, err);
 }
 
 const struct route rule_routes[] = {

@@ -41,11 +41,10 @@ TEST(every_format_fails_cleanly_when_its_budget_runs_out)
     struct writer writer = writer_init(&trees, &err);
     for (int i = 1; i < 1000; i++)
         writer_printf(&writer, "a%d;b%d;c%d %d,", i % 7, i % 101, i, i);
-    writer_u8(&writer, '\0');
-    struct bytes stacks;
-    EXPECT_OK(writer_finish(&writer, &stacks));
-    struct tree names = fixture_tree((const char *)stacks.data, TREE_NAMES, &trees);
-    struct tree locations = fixture_tree((const char *)stacks.data, TREE_LOCATIONS, &trees);
+    const char *stacks = writer_string(&writer);
+    EXPECT_OK(stacks);
+    struct tree names = fixture_tree(stacks, TREE_NAMES, &trees);
+    struct tree locations = fixture_tree(stacks, TREE_LOCATIONS, &trees);
 
     for (int format = 0; format < FORMAT_COUNT; format++) {
         struct budget budget = {.name = "queries", .limit_bytes = 1};

@@ -252,10 +252,9 @@ static const char *model_text(const struct model *model, size_t side, struct are
         }
         writer_printf(&writer, "%d,", (int)model->values[i][side]);
     }
-    writer_u8(&writer, '\0');
-    struct bytes text;
-    EXPECT_OK(writer_finish(&writer, &text));
-    return (const char *)text.data;
+    const char *text = writer_string(&writer);
+    EXPECT_OK(text);
+    return text;
 }
 
 static int path_compare(const void *a, const void *b)

@@ -33,10 +33,9 @@ static struct bytes samples_of(const struct tree *tree, struct arena *arena)
             writer_printf(&writer, "%s:%d%c", profile.string_table[function->name],
                           (int)location->line[0]->line, at ? ';' : ' ');
         }
-        writer_printf(&writer, "%d%c", (int)sample->value[0], '\0');
-        struct bytes text;
-        EXPECT_OK(writer_finish(&writer, &text));
-        texts[i] = (const char *)text.data;
+        writer_printf(&writer, "%d", (int)sample->value[0]);
+        texts[i] = writer_string(&writer);
+        EXPECT_OK(texts[i]);
     }
     EXPECT_EQ(__builtin_popcountll(used), profile.n_location);
     return fixture_sorted(texts, profile.n_sample, arena);
