@@ -21,8 +21,10 @@ bool xml_parse(const struct web_call *call, struct bytes text, const struct xml 
             : NULL;
     if (!document)
         return error_set(call->err, CODE_UNAVAILABLE, "the answer is not XML");
+    if (!arena_defer(call->arena, free_document, document, call->err))
+        return false;
     *out = (const struct xml *)xmlDocGetRootElement(document);
-    return arena_defer(call->arena, free_document, document, call->err);
+    return true;
 }
 
 static const xmlNode *node_of(const struct xml *element)

@@ -6,6 +6,7 @@
 struct xml;
 
 // Gives the root element. Bad text is CODE_UNAVAILABLE, since a proxy may have cut it short.
+// A failure leaves `*out` as it was.
 MUST_USE bool xml_parse(const struct web_call *call, struct bytes text, const struct xml **out);
 
 bool xml_is(const struct xml *element, const char *name);
