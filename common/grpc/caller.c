@@ -75,11 +75,7 @@ static void end_step(struct event *step, bool ok)
 // False if the step has not ended within a glance.
 static bool await_step(struct dialog *dialog)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += GLANCE_NS;
-    until.tv_sec += until.tv_nsec / NS_PER_SECOND;
-    until.tv_nsec %= NS_PER_SECOND;
+    const struct timespec until = core_time_after(GLANCE_NS);
     LOCK_SCOPE(&dialog->mutex);
     if (dialog->is_waiting)
         pthread_cond_clockwait(&dialog->stepped, &dialog->mutex, CLOCK_MONOTONIC, &until);

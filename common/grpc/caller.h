@@ -9,8 +9,8 @@ struct caller;
 
 // Each is PEM text, but for the name; NULL where it is not set.
 struct caller_tls {
-    const char *authority; // Otherwise the system's are trusted.
-    const char *certificate;
+    const char *authority;   // Otherwise the system's are trusted.
+    const char *certificate; // Set along with `key`, or not at all.
     const char *key;
     const char *server_name;
 };

@@ -64,6 +64,15 @@ gpr_timespec core_time(struct deadline deadline)
         gpr_time_from_nanos(deadline.steady_ns - clock_steady_ns(deadline.clock), GPR_TIMESPAN));
 }
 
+struct timespec core_time_after(int64_t timeout_ns)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t ns = now.tv_nsec + timeout_ns % NS_PER_SECOND;
+    return (struct timespec){.tv_sec = now.tv_sec + timeout_ns / NS_PER_SECOND + ns / NS_PER_SECOND,
+                             .tv_nsec = ns % NS_PER_SECOND};
+}
+
 grpc_byte_buffer *core_pack(const ProtobufCMessage *message)
 {
     grpc_slice slice = grpc_slice_malloc(protobuf_c_message_get_packed_size(message));
@@ -76,7 +85,8 @@ grpc_byte_buffer *core_pack(const ProtobufCMessage *message)
 void core_take(grpc_byte_buffer **buffer, uint8_t *into)
 {
     grpc_byte_buffer_reader reader;
-    ASSERT(grpc_byte_buffer_reader_init(&reader, *buffer));
+    bool is_readable = grpc_byte_buffer_reader_init(&reader, *buffer);
+    ASSERT(is_readable);
     for (grpc_slice *slice; grpc_byte_buffer_reader_peek(&reader, &slice);)
         into = mempcpy(into, GRPC_SLICE_START_PTR(*slice), GRPC_SLICE_LENGTH(*slice));
     grpc_byte_buffer_reader_destroy(&reader);

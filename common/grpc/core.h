@@ -4,6 +4,7 @@
 
 #include <grpc/grpc.h>
 #include <grpc/grpc_security.h>
+#include <time.h>
 
 // They bracket the use of the library.
 void core_enter(void);
@@ -19,6 +20,9 @@ static inline grpc_arg core_argument(const char *name, int value)
 }
 
 gpr_timespec core_time(struct deadline deadline);
+
+// For pthread_cond_clockwait on CLOCK_MONOTONIC.
+struct timespec core_time_after(int64_t timeout_ns);
 
 grpc_byte_buffer *core_pack(const ProtobufCMessage *message);
 

@@ -249,9 +249,7 @@ void listener_destroy(struct listener *listener, int64_t timeout_ns)
         listener->is_closing = true;
         pthread_mutex_unlock(&listener->mutex);
         grpc_server_shutdown_and_notify(listener->server, listener->queue, &listener->shut_down);
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        until.tv_sec += timeout_ns / NS_PER_SECOND;
+        const struct timespec until = core_time_after(timeout_ns);
         await_holds(listener, &until);
         grpc_server_cancel_all_calls(listener->server);
         await_holds(listener, NULL);
