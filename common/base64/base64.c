@@ -41,14 +41,33 @@ bool base64_decode(struct bytes text, const char *name, struct arena *arena, str
     return valid || error_set(err, CODE_INVALID_ARGUMENT, "%s must be base64", name);
 }
 
+size_t base64_spell(struct bytes data, char *out)
+{
+    ASSERT(data.size <= PIECE_BYTES);
+    return (size_t)EVP_EncodeBlock((uint8_t *)out, data.data, (int)data.size);
+}
+
 void base64_encode(struct bytes data, struct writer *writer)
 {
     for (size_t at = 0; at < data.size; at += PIECE_BYTES) {
-        size_t size = MIN(data.size - at, PIECE_BYTES);
-        if (!writer_reserve(writer, (size + 2) / 3 * 4 + 1))
+        struct bytes piece = bytes_slice(data, at, MIN(data.size, at + PIECE_BYTES));
+        if (!writer_reserve(writer, (piece.size + 2) / 3 * 4 + 1))
             return;
-        writer->buffer.count += (size_t)EVP_EncodeBlock(writer->buffer.items + writer->buffer.count,
-                                                        data.data + at, (int)size);
+        writer->buffer.count +=
+            base64_spell(piece, (char *)writer->buffer.items + writer->buffer.count);
+    }
+}
+
+void base64_encode_url(struct bytes data, struct writer *writer)
+{
+    size_t start = writer_size(writer);
+    base64_encode(data, writer);
+    uint8_t *text = writer->buffer.items;
+    while (writer_size(writer) > start && text[writer_size(writer) - 1] == '=')
+        writer->buffer.count--;
+    for (size_t i = start; i < writer_size(writer); i++) {
+        if (text[i] == '+' || text[i] == '/')
+            text[i] = text[i] == '+' ? '-' : '_';
     }
 }
 

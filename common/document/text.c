@@ -36,13 +36,22 @@ bool text_read(const char *path, struct arena *arena, struct bytes *out, struct 
     return true;
 }
 
+bool text_read_without_bom(const char *path, struct arena *arena, struct bytes *out,
+                           struct error *err)
+{
+    const struct bytes bom = BYTES("\xef\xbb\xbf");
+    if (!text_read(path, arena, out, err))
+        return false;
+    if (bytes_has_prefix(*out, bom))
+        *out = bytes_slice(*out, bom.size, out->size);
+    return true;
+}
+
 bool text_read_secret(const char *path, struct arena *arena, struct bytes *out, struct error *err)
 {
     struct bytes text;
-    if (!text_read(path, arena, &text, err))
+    if (!text_read_without_bom(path, arena, &text, err))
         return false;
-    if (bytes_has_prefix(text, BYTES("\xef\xbb\xbf")))
-        text = bytes_slice(text, 3, text.size);
     text = bytes_trim(text);
     if (!text.size)
         return error_set(err, CODE_INVALID_ARGUMENT, "%s is empty", path);

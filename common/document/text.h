@@ -6,6 +6,10 @@
 MUST_USE bool text_read(const char *path, struct arena *arena, struct bytes *out,
                         struct error *err);
 
+// The same, without the byte order mark that an editor may have put first.
+MUST_USE bool text_read_without_bom(const char *path, struct arena *arena, struct bytes *out,
+                                    struct error *err);
+
 // Replaces ${NAME} and ${NAME:-default} from the environment, and $$ by $. The message of a fault
 // starts with `path` and the line.
 MUST_USE bool text_expand(const char *path, struct bytes *text, struct arena *arena,

@@ -1,1 +1,1 @@
-kiln_library(formats USES base json model symbols PACKAGES jansson)
+kiln_library(formats USES base base64 json model symbols PACKAGES jansson)

@@ -54,7 +54,7 @@ bool profile_builder_frame(struct profile_builder *builder, struct frame frame, 
 }
 
 bool profile_builder_stack(struct profile_builder *builder, const uint32_t *locations, size_t depth,
-                           enum frame_order order, uint32_t *stack, struct error *err)
+                           uint32_t *stack, struct error *err)
 {
     if (depth > UINT32_MAX || builder->stacks.count >= UINT32_MAX)
         return error_set(err, CODE_INVALID_ARGUMENT, "more than 2^32 stacks or frames");
@@ -62,7 +62,7 @@ bool profile_builder_stack(struct profile_builder *builder, const uint32_t *loca
     if (!copy)
         return false;
     for (size_t i = 0; i < depth; i++)
-        copy[i] = locations[order == LEAF_FIRST ? i : depth - 1 - i];
+        copy[i] = locations[i];
     if (!depth &&
         !profile_builder_frame(builder, (struct frame){.name = BYTES(FRAME_UNKNOWN)}, copy, err))
         return false;
@@ -95,7 +95,7 @@ bool profile_builder_distinct_stack(struct profile_builder *builder, const uint3
         if (bytes_equal(stack_bytes(known.locations, known.depth), wanted))
             return true;
     }
-    return profile_builder_stack(builder, locations, depth, LEAF_FIRST, stack, err) &&
+    return profile_builder_stack(builder, locations, depth, stack, err) &&
            hash_index_add(&builder->distinct_stacks, builder->arena, hash, *stack, err);
 }
 

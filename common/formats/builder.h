@@ -5,7 +5,7 @@
 //     profile_builder_init(&builder, arena, err);
 //     for each sample:
 //         profile_builder_frame(&builder, frame, &locations[i], err), for each of its frames
-//         profile_builder_stack(&builder, locations, depth, ROOT_FIRST, &sample.stack, err);
+//         profile_builder_stack(&builder, locations, depth, &sample.stack, err);
 //         profile_add_sample(&profile, arena, sample, values, err);
 //     profile_builder_finish(&builder, &profile);
 #pragma once
@@ -30,11 +30,6 @@ struct frame {
     int64_t line;      // 0 if it is not known.
 };
 
-enum frame_order {
-    LEAF_FIRST,
-    ROOT_FIRST,
-};
-
 MUST_USE bool profile_builder_init(struct profile_builder *builder, struct arena *arena,
                                    struct error *err);
 
@@ -44,12 +39,11 @@ MUST_USE bool profile_builder_string(struct profile_builder *builder, struct byt
 MUST_USE bool profile_builder_frame(struct profile_builder *builder, struct frame frame,
                                     uint32_t *location, struct error *err);
 
-// Adds a stack, which any number of samples may use. An empty one gets FRAME_UNKNOWN.
+// Adds a stack, leaf first, which any number of samples may use. An empty one gets FRAME_UNKNOWN.
 MUST_USE bool profile_builder_stack(struct profile_builder *builder, const uint32_t *locations,
-                                    size_t depth, enum frame_order order, uint32_t *stack,
-                                    struct error *err);
+                                    size_t depth, uint32_t *stack, struct error *err);
 
-// The same, leaf first, but equal stacks get equal IDs. Use only one of the two on a builder.
+// The same, but equal stacks get equal IDs. Use only one of the two on a builder.
 MUST_USE bool profile_builder_distinct_stack(struct profile_builder *builder,
                                              const uint32_t *locations, size_t depth,
                                              uint32_t *stack, struct error *err);

@@ -1,11 +1,11 @@
 #include "common/formats/recognise.h"
 
 #include "common/formats/perf/script.h"
+#include "common/formats/text.h"
 
 static struct bytes text_of(struct bytes data)
 {
-    bool has_mark = bytes_has_prefix(data, BYTES("\xef\xbb\xbf"));
-    return bytes_trim(bytes_slice(data, has_mark ? 3 : 0, data.size));
+    return bytes_trim(text_without_bom(data));
 }
 
 // A string that holds the same word is not followed by a colon.

@@ -3,14 +3,9 @@
 #include "common/base/lock.h"
 #include "common/base/log.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <time.h>
-
 #define RENEW_AHEAD_NS (5 * NS_PER_MINUTE)
 // While the old ones serve, a request is not kept waiting longer than this for new ones.
 #define RENEW_TIMEOUT_NS (5 * NS_PER_SECOND)
-#define MAX_FILE_BYTES (256 * KIB)
 
 static void end(void *subject)
 {
@@ -104,33 +99,4 @@ bool lease_get(struct lease *lease, const struct web_call *call, struct credenti
     }
     *out = old;
     return true;
-}
-
-bool parse_timestamp(const char *text, int64_t *time_ns, struct error *err)
-{
-    struct tm parts = {0};
-    struct tm zone = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
-    if (rest)
-        rest += strspn(rest, ".0123456789");
-    return (rest && (!*rest || strptime(rest, "%z", &zone)) &&
-            int64_mul(timegm(&parts) - zone.tm_gmtoff, NS_PER_SECOND, time_ns)) ||
-           error_set(err, CODE_FAILED_PRECONDITION, "'%.40s' is not a time", text);
-}
-
-bool read_secret_file(const struct web_call *call, const char *path, struct bytes *out)
-{
-    uint8_t *data = ARENA_ARRAY(call->arena, uint8_t, MAX_FILE_BYTES, call->err);
-    if (!data)
-        return false;
-    FILE *file = fopen(path, "re");
-    size_t size = file ? fread(data, 1, MAX_FILE_BYTES, file) : 0;
-    bool ok = (file && !ferror(file)) || error_set_errno(call->err, errno, "read %s", path);
-    if (file)
-        fclose(file);
-    *out = (struct bytes){data, size};
-    if (bytes_has_prefix(*out, BYTES("\xef\xbb\xbf")))
-        *out = bytes_slice(*out, 3, size);
-    return ok && (size < MAX_FILE_BYTES ||
-                  error_set(call->err, CODE_FAILED_PRECONDITION, "%s is over 256 KiB", path));
 }

@@ -32,9 +32,3 @@ MUST_USE bool lease_start(struct lease *lease, struct arena *arena, struct error
 // Copies current credentials into the call's arena. One caller at a time renews them, and
 // the old ones serve meanwhile, and until they expire if that fails.
 MUST_USE bool lease_get(struct lease *lease, const struct web_call *call, struct credentials *out);
-
-// Reads a time such as 2024-01-01T00:00:00.5Z, to the second.
-MUST_USE bool parse_timestamp(const char *text, int64_t *time_ns, struct error *err);
-
-// Reads a file of credentials into the call's arena.
-MUST_USE bool read_secret_file(const struct web_call *call, const char *path, struct bytes *out);

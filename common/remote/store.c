@@ -1,8 +1,6 @@
 #include "common/remote/calls.h"
 
 #include <ctype.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <time.h>
 
 #define MOST_NAME_BYTES 255
@@ -73,37 +71,6 @@ bool store_run(struct store *store, store_operation *operation, const char *key,
 {
     errand->key = arena_printf(arena, err, "%s%s", store->prefix, key);
     return errand->key && run(store, operation, errand, deadline, arena, err);
-}
-
-const char *errand_range(const struct errand *errand, char text[RANGE_TEXT_BYTES])
-{
-    snprintf(text, RANGE_TEXT_BYTES, "bytes=%" PRIu64 "-%" PRIu64, errand->offset,
-             errand->offset + errand->size - 1);
-    return errand->size ? text : NULL;
-}
-
-bool errand_take_body(struct errand *errand, const struct web_response *response, struct error *err)
-{
-    errand->data = response->body;
-    return !errand->offset || response->status == 206 ||
-           error_set(err, CODE_FAILED_PRECONDITION, "the store ignores ranges");
-}
-
-bool errand_take_size(struct errand *errand, const char *size, struct error *err)
-{
-    int64_t number;
-    if (!bytes_to_int64(bytes_of(size), &number) || number < 0)
-        return error_set(err, CODE_UNAVAILABLE, "the store gave no size");
-    errand->size = (uint64_t)number;
-    return true;
-}
-
-bool errand_add_object(struct errand *errand, const struct web_call *call, const char *key,
-                       const char *size)
-{
-    return errand_take_size(errand, size, call->err) &&
-           VECTOR_PUSH(call->arena, &errand->objects, ((struct bucket_object){key, errand->size}),
-                       call->err);
 }
 
 static bool get(struct bucket *bucket, const char *key, struct deadline deadline,

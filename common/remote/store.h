@@ -50,7 +50,7 @@ struct store_ops {
     store_operation *sweep;        // One page, as `list`.
 };
 
-// A kind of store embeds it, and lives in its arena.
+// A kind of store embeds it, and keeps all else that it needs in its arena.
 struct store {
     struct bucket bucket;
     const struct store_ops *ops;

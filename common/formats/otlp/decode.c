@@ -1,4 +1,5 @@
 // A part's types and samples.
+#include "common/base64/base64.h"
 #include "common/formats/otlp/decoder.h"
 
 #define SPAN_ID_BYTES ((size_t)8)
@@ -67,17 +68,7 @@ static bool read_value(const Otlp__Sample *from, int64_t scale, int64_t *out, st
 
 // OTLP's JSON spells an ID in hex where protobuf's has base64. Hex digits are base64 digits too, so
 // such an ID has been read as half as many bytes again, and encoding those gives back the hex.
-static void respell_id(const uint8_t *misread, size_t digit_count, char *out)
-{
-    static const char alphabet[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t i = 0; i < digit_count; i++) {
-        const uint8_t *group = misread + i / 4 * 3;
-        uint32_t bits = (uint32_t)group[0] << 16 | (uint32_t)group[1] << 8 | group[2];
-        out[i] = alphabet[bits >> (18 - i % 4 * 6) & 63];
-    }
-}
-
+//
 // An ID that does not have `size` bytes, in either spelling, counts as absent.
 static bool add_id(struct otlp_decoder *decoder, struct bytes name, ProtobufCBinaryData id,
                    size_t size, struct sample_label *labels, uint32_t *count)
@@ -86,7 +77,7 @@ static bool add_id(struct otlp_decoder *decoder, struct bytes name, ProtobufCBin
     if (id.len == size)
         bytes_to_hex((struct bytes){id.data, size}, hex);
     else if (id.len == size + size / 2)
-        respell_id(id.data, 2 * size, hex);
+        base64_spell((struct bytes){id.data, id.len}, hex);
     else
         return true;
     struct sample_label *label = &labels[(*count)++];

@@ -131,7 +131,7 @@ static bool copy_stack(struct otlp_decoder *decoder, int32_t index, uint32_t *id
             return false;
     }
     return profile_builder_stack(&decoder->builder, decoder->frames.items, decoder->frames.count,
-                                 LEAF_FIRST, id, decoder->err);
+                                 id, decoder->err);
 }
 
 bool otlp_stack(struct otlp_decoder *decoder, int32_t index, uint32_t *id)

@@ -33,20 +33,6 @@ bool service_account_parse(const struct web_call *call, struct bytes json, struc
                      "the service account needs client_email, token_uri and a private_key in PEM");
 }
 
-// In base64's URL alphabet, without padding.
-static void write_segment(struct bytes data, struct writer *token)
-{
-    size_t start = writer_size(token);
-    base64_encode(data, token);
-    uint8_t *text = token->buffer.items;
-    while (writer_size(token) > start && text[writer_size(token) - 1] == '=')
-        token->buffer.count--;
-    for (size_t i = start; i < writer_size(token); i++) {
-        if (text[i] == '+' || text[i] == '/')
-            text[i] = text[i] == '+' ? '-' : '_';
-    }
-}
-
 static bool sign(EVP_PKEY *key, struct bytes text, const struct web_call *call, struct bytes *out)
 {
     size_t size = (size_t)EVP_PKEY_size(key);
@@ -74,14 +60,14 @@ static const char *make_assertion(const struct service_account *account,
     if (!writer_finish(&claims, &text))
         return NULL;
     struct writer token = writer_init(call->arena, call->err);
-    write_segment(BYTES("{\"alg\":\"RS256\",\"typ\":\"JWT\"}"), &token);
+    base64_encode_url(BYTES("{\"alg\":\"RS256\",\"typ\":\"JWT\"}"), &token);
     writer_u8(&token, '.');
-    write_segment(text, &token);
+    base64_encode_url(text, &token);
     struct bytes signature;
     if (!writer_finish(&token, &text) || !sign(account->key, text, call, &signature))
         return NULL;
     writer_u8(&token, '.');
-    write_segment(signature, &token);
+    base64_encode_url(signature, &token);
     return writer_string(&token);
 }
 

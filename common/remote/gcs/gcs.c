@@ -1,5 +1,6 @@
 // Google Cloud Storage, by its JSON API. A large object is a resumable upload, which the store
 // expires by itself if it is abandoned.
+#include "common/document/text.h"
 #include "common/remote/fields.h"
 #include "common/remote/gcs/account.h"
 #include "common/remote/store.h"
@@ -166,7 +167,7 @@ static bool load_account(struct gcs *gcs, const struct gcs_options *options,
                error_set(call->err, CODE_INVALID_ARGUMENT,
                          "set -storage.gcs.service-account or GOOGLE_APPLICATION_CREDENTIALS, or "
                          "for an instance's account -storage.gcs.instance-metadata-endpoint");
-    return (json.size || read_secret_file(call, path, &json)) &&
+    return (json.size || text_read_without_bom(path, call->arena, &json, call->err)) &&
            service_account_parse(call, json, clock, &gcs->account);
 }
 

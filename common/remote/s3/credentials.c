@@ -1,6 +1,8 @@
 #include "common/remote/s3/credentials.h"
 
+#include "common/document/text.h"
 #include "common/remote/fields.h"
+#include "common/remote/s3/timestamp.h"
 #include "common/remote/xml.h"
 
 #include <ctype.h>
@@ -16,7 +18,7 @@ static const char *variable(const char *name)
 static const char *read_token(const struct web_call *call, const char *path)
 {
     struct bytes token;
-    return read_secret_file(call, path, &token)
+    return text_read_without_bom(path, call->arena, &token, call->err)
                ? arena_string(call->arena, bytes_trim(token), call->err)
                : NULL;
 }
@@ -26,7 +28,7 @@ static bool check_temporary(struct credentials *credentials, const char *expirat
 {
     if (!*credentials->id || !*credentials->secret)
         return error_set(err, CODE_FAILED_PRECONDITION, "the answer has no key");
-    return !*expiration || parse_timestamp(expiration, &credentials->expires_ns, err);
+    return !*expiration || s3_parse_timestamp(expiration, &credentials->expires_ns, err);
 }
 
 static bool assume_role(const struct s3_options *options, const struct web_call *call,
@@ -128,7 +130,7 @@ static bool read_shared_file(const struct web_call *call, const char *path, stru
     const char *heading =
         arena_printf(call->arena, call->err, "[%s]", profile ? profile : "default");
     struct bytes rest;
-    if (!heading || !read_secret_file(call, path, &rest))
+    if (!heading || !text_read_without_bom(path, call->arena, &rest, call->err))
         return false;
     const struct {
         const char *name;

@@ -79,20 +79,24 @@ static long http_status_of(S3Status status)
     }
 }
 
+static bool check_status(S3Status status, struct error *err)
+{
+    if (status == S3StatusOK)
+        return true;
+    if (status == S3StatusErrorNoSuchBucket)
+        return error_set_no_bucket(err);
+    const struct web_response response = {.status = http_status_of(status)};
+    if (response.status)
+        return web_check(&response, S3_get_status_name(status), err);
+    return error_set(err, CODE_UNAVAILABLE, "%s", S3_get_status_name(status));
+}
+
 static void on_complete(S3Status status, const S3ErrorDetails *details, void *context)
 {
     (void)details;
     struct exchange *exchange = context;
-    if (exchange->has_failed || status == S3StatusOK)
-        return;
-    const struct web_response response = {.status = http_status_of(status)};
-    struct error *err = exchange->call->err;
-    if (status == S3StatusErrorNoSuchBucket)
-        exchange->has_failed = !error_set_no_bucket(err);
-    else if (response.status)
-        exchange->has_failed = !web_check(&response, S3_get_status_name(status), err);
-    else
-        exchange->has_failed = !error_set(err, CODE_UNAVAILABLE, "%s", S3_get_status_name(status));
+    if (!exchange->has_failed)
+        exchange->has_failed = !check_status(status, exchange->call->err);
 }
 
 #define RESPONSE_HANDLER                                                                           \

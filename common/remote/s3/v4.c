@@ -2,6 +2,7 @@
 #include "common/base64/base64.h"
 #include "common/remote/s3/s3.h"
 #include "common/remote/s3/signature.h"
+#include "common/remote/s3/timestamp.h"
 
 #include <openssl/evp.h>
 
@@ -169,7 +170,7 @@ static bool sweep(struct store *store, const struct web_call *call, struct erran
         if (!bytes_has_prefix(bytes_of(key), bytes_of(errand->key)) ||
             !bytes_has_suffix(bytes_of(key), BYTES(".kiln")))
             continue;
-        if (!parse_timestamp(xml_field(upload, "Initiated"), &begun_ns, call->err) ||
+        if (!s3_parse_timestamp(xml_field(upload, "Initiated"), &begun_ns, call->err) ||
             (begun_ns < errand->begun_before_ns &&
              !send_delete(store, call, key, xml_field(upload, "UploadId")) &&
              call->err->code != CODE_NOT_FOUND))

@@ -1,5 +1,6 @@
 #include "common/base/log.h"
 #include "common/remote/lease.h"
+#include "common/remote/s3/timestamp.h"
 #include "tests/unit/support/fake_clock.h"
 #include "tests/unit/support/test.h"
 
@@ -108,8 +109,9 @@ TEST(an_expiry_is_read_in_any_zone)
     struct error err;
     int64_t time_ns;
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        EXPECT_OK(parse_timestamp(texts[i], &time_ns, &err));
+        EXPECT_OK(s3_parse_timestamp(texts[i], &time_ns, &err));
         EXPECT_EQ(time_ns, FAKE_CLOCK_START_NS);
     }
-    EXPECT_ERROR(parse_timestamp("tomorrow", &time_ns, &err), CODE_FAILED_PRECONDITION, "tomorrow");
+    EXPECT_ERROR(s3_parse_timestamp("tomorrow", &time_ns, &err), CODE_FAILED_PRECONDITION,
+                 "tomorrow");
 }

@@ -26,17 +26,19 @@ static void add_sample(struct profile_builder *builder, struct bytes line, struc
 {
     struct error err;
     uint32_t locations[16];
+    uint32_t *leaf = locations + COUNT_OF(locations);
     size_t depth = 0;
     for (struct bytes stack = bytes_take_until(&line, ' '); stack.size; depth++) {
         EXPECT(depth < COUNT_OF(locations));
         struct frame frame = {.name = bytes_take_until(&stack, ';')};
-        EXPECT_OK(profile_builder_frame(builder, frame, &locations[depth], &err));
+        leaf--;
+        EXPECT_OK(profile_builder_frame(builder, frame, leaf, &err));
     }
     int64_t values[SERIES_MAX_TYPES];
     for (size_t i = 0; i < profile->type_count; i++)
         EXPECT(bytes_to_int64(bytes_take_until(&line, ' '), &values[i]));
     struct sample sample;
-    EXPECT_OK(profile_builder_stack(builder, locations, depth, ROOT_FIRST, &sample.stack, &err) &&
+    EXPECT_OK(profile_builder_stack(builder, leaf, depth, &sample.stack, &err) &&
               profile_builder_labels(builder, pairs_of(line, '=', builder->arena), &sample, &err) &&
               profile_add_sample(profile, builder->arena, sample, values, &err));
 }

@@ -35,8 +35,9 @@ TEST(a_built_sample_has_its_stack_and_labels)
     EXPECT_OK(
         profile_builder_frame(&builder, (struct frame){.name = BYTES("b")}, &locations[1], &err));
     EXPECT_OK(profile_builder_labels(&builder, (struct labels){&label, 1}, &sample, &err));
-    for (enum frame_order order = LEAF_FIRST; order <= ROOT_FIRST; order++) {
-        EXPECT_OK(profile_builder_stack(&builder, locations, 2, order, &sample.stack, &err));
+    const uint32_t stacks[][2] = {{locations[0], locations[1]}, {locations[1], locations[0]}};
+    for (size_t i = 0; i < COUNT_OF(stacks); i++) {
+        EXPECT_OK(profile_builder_stack(&builder, stacks[i], 2, &sample.stack, &err));
         EXPECT_OK(profile_add_sample(&profile, &arena, sample, (const int64_t[]){1, 2}, &err));
     }
     label.value = BYTES("i\0o");

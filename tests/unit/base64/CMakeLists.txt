@@ -1,0 +1,1 @@
+kiln_test(base64 USES base64)
