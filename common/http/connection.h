@@ -1,9 +1,8 @@
 // common/http/connection.h: one client's socket, under either protocol. Private to this library,
 // and used only on the loop.
 //
-//     OPEN ──finish──► LINGERING ──end of input, or time──► CLOSING ──next turn of the loop──►
-//     freed
-//       └──────────────────────────close────────────────────────┘
+//     OPEN ──finish──► LINGERING ──end of input, or time──► CLOSING ──the loop turns──► freed
+//       └──────────────────────────close──────────────────────┘
 //
 // Closing frees nothing at once, so any callback may close the connection that it works on.
 #pragma once

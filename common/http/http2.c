@@ -15,8 +15,7 @@
 // A client that has let this many frames queue up is asking without reading.
 #define MAX_QUEUED_FRAMES 4096
 // One byte can stand for a header of 4 KiB, which nghttp2 checks each time. A client that sends
-// more than every stream could have, and gets no reply meanwhile, only keeps the loop from the
-// others.
+// more than every stream could have, and gets no reply meanwhile, only holds up the others.
 #define MAX_UNANSWERED_BYTES (2 * MAX_HEAD_BYTES * MAX_STREAMS)
 #define RESET_DELAY_NS NS_PER_SECOND
 

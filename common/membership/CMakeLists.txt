@@ -1,1 +1,1 @@
-kiln_library(membership USES base ring rpc)
+kiln_library(membership USES base message ring rpc)

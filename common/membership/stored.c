@@ -1,17 +1,10 @@
 #include "common/membership/stored.h"
 
 #include "common/membership/stored.pb-c.h"
+#include "common/message/message.h"
 #include "common/rpc/codec.h"
 
 #define FORMAT_VERSION 1
-
-static bool encode(const ProtobufCMessage *message, struct arena *arena, struct bytes *out,
-                   struct error *err)
-{
-    struct writer writer = writer_init(arena, err);
-    codec_encode(CODEC_PROTO, message, &writer);
-    return writer_finish(&writer, out);
-}
 
 static bool check_version(uint32_t version, struct error *err)
 {
@@ -61,24 +54,20 @@ bool roster_encode(const struct roster *roster, struct arena *arena, struct byte
     Stored__Roster stored = STORED__ROSTER__INIT;
     stored.format_version = FORMAT_VERSION;
     stored.revision = roster->revision;
-    stored.members = ARENA_ARRAY(arena, Stored__Member *, roster->member_count, err);
-    stored.losses = ARENA_ARRAY(arena, Stored__Loss *, roster->loss_count, err);
-    Stored__Member *members = ARENA_ARRAY(arena, Stored__Member, roster->member_count, err);
-    Stored__Loss *losses = ARENA_ARRAY(arena, Stored__Loss, roster->loss_count, err);
-    if (!stored.members || !stored.losses || !members || !losses)
+    stored.n_members = roster->member_count;
+    stored.members = MESSAGE_ARRAY(arena, stored__member, stored.n_members, err);
+    stored.n_losses = roster->loss_count;
+    stored.losses = MESSAGE_ARRAY(arena, stored__loss, stored.n_losses, err);
+    if (!stored.members || !stored.losses)
         return false;
-    for (size_t i = 0; i < roster->member_count; i++) {
-        members[i] = store_member(&roster->members[i]);
-        stored.members[stored.n_members++] = &members[i];
-    }
+    for (size_t i = 0; i < roster->member_count; i++)
+        *stored.members[i] = store_member(&roster->members[i]);
     for (size_t i = 0; i < roster->loss_count; i++) {
-        stored__loss__init(&losses[i]);
-        losses[i].id = (char *)roster->losses[i].id;
-        losses[i].zone = (char *)roster->losses[i].zone;
-        losses[i].revision = roster->losses[i].revision;
-        stored.losses[stored.n_losses++] = &losses[i];
+        stored.losses[i]->id = (char *)roster->losses[i].id;
+        stored.losses[i]->zone = (char *)roster->losses[i].zone;
+        stored.losses[i]->revision = roster->losses[i].revision;
     }
-    return encode(&stored.base, arena, out, err);
+    return message_pack(&stored.base, arena, out, err);
 }
 
 bool roster_decode(struct bytes input, struct arena *arena, struct roster *out, struct error *err)
@@ -118,7 +107,7 @@ bool presence_encode(const struct presence *presence, struct arena *arena, struc
     stored.format_version = FORMAT_VERSION;
     stored.member = &member;
     stored.roles = presence->roles;
-    return encode(&stored.base, arena, out, err);
+    return message_pack(&stored.base, arena, out, err);
 }
 
 bool presence_decode(struct bytes input, struct arena *arena, struct presence *out,

@@ -51,6 +51,26 @@ bool wire_read_hashes(const uint64_t *halves, size_t half_count, size_t count,
     return half_count == 2 * count || wire_malformed(err, "hashes");
 }
 
+bool wire_put_names(struct names names, struct arena *arena, ProtobufCBinaryData **out,
+                    size_t *count, struct error *err)
+{
+    *count = names.count;
+    *out = ARENA_ARRAY(arena, ProtobufCBinaryData, names.count, err);
+    for (size_t i = 0; *out && i < names.count; i++)
+        (*out)[i] = wire_data(names.items[i]);
+    return *out != NULL;
+}
+
+bool wire_read_names(const ProtobufCBinaryData *got, size_t count, struct arena *arena,
+                     struct names *out, struct error *err)
+{
+    struct bytes *items = ARENA_ARRAY(arena, struct bytes, count, err);
+    for (size_t i = 0; items && i < count; i++)
+        items[i] = wire_bytes(got[i]);
+    *out = (struct names){items, count};
+    return items != NULL;
+}
+
 void wire_put_source_id(const struct source_id *id, Wire__Source *out)
 {
     out->container = (char *)id->container.name;

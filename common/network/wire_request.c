@@ -41,26 +41,6 @@ static struct parts parts_of(enum method method, union read_request *request)
     }
 }
 
-bool wire_put_names(struct names names, struct arena *arena, ProtobufCBinaryData **out,
-                    size_t *count, struct error *err)
-{
-    *count = names.count;
-    *out = ARENA_ARRAY(arena, ProtobufCBinaryData, names.count, err);
-    for (size_t i = 0; *out && i < names.count; i++)
-        (*out)[i] = wire_data(names.items[i]);
-    return *out != NULL;
-}
-
-bool wire_read_names(const ProtobufCBinaryData *got, size_t count, struct arena *arena,
-                     struct names *out, struct error *err)
-{
-    struct bytes *items = ARENA_ARRAY(arena, struct bytes, count, err);
-    for (size_t i = 0; items && i < count; i++)
-        items[i] = wire_bytes(got[i]);
-    *out = (struct names){items, count};
-    return items != NULL;
-}
-
 static bool put_predicate(const struct selector *selector, struct time_range range,
                           int64_t moment_ns, struct arena *arena, Wire__Predicate *out,
                           struct error *err)

@@ -85,9 +85,7 @@ bool wire_pack_upload(struct write_request *request, struct arena *arena, struct
     put.symbols = wire_data(symbols);
     put.n_location_hashes = 2 * (upload.symbols.locations.count + upload.familiar_location_count);
     put.location_hashes = (uint64_t *)upload.location_hashes;
-    writer = writer_init(arena, err);
-    codec_encode(CODEC_PROTO, &put.base, &writer);
-    return writer_finish(&writer, &request->packed);
+    return message_pack(&put.base, arena, &request->packed, err);
 }
 
 static bool all_below(const uint32_t *values, size_t count, size_t limit)

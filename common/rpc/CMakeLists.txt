@@ -1,1 +1,1 @@
-kiln_library(rpc USES base base64 http json PACKAGES jansson libprotobuf-c)
+kiln_library(rpc USES base base64 http json message PACKAGES jansson libprotobuf-c)

@@ -1,6 +1,7 @@
 #include "common/rpc/dialect.h"
 
 #include "common/base64/base64.h"
+#include "common/message/message.h"
 
 #define FLAG_COMPRESSED 0x01
 #define FLAG_TRAILERS 0x80
@@ -172,10 +173,9 @@ static void write_grpc_message(struct writer *writer, struct bytes text)
 static const char *encode_details(const ProtobufCMessage *details, struct arena *arena)
 {
     struct error ignored;
-    struct writer writer = writer_init(arena, &ignored);
-    codec_encode(CODEC_PROTO, details, &writer);
-    struct bytes encoded;
-    return writer_finish(&writer, &encoded) ? base64_string(encoded, arena, &ignored) : NULL;
+    struct bytes packed;
+    return message_pack(details, arena, &packed, &ignored) ? base64_string(packed, arena, &ignored)
+                                                           : NULL;
 }
 
 void dialect_fail(const struct dialect *dialect, struct http_request *request,

@@ -11,8 +11,8 @@ struct call {
     uint64_t recipient; // An ingester's disk. Whoever else has the address by now refuses the call.
     enum service service;
     enum method method;
-    uint64_t
-        ring_revision;   // The caller's; and after the call, the newest that an ingester knows of.
+    // The caller's; and after the call, the newest that an ingester knows of.
+    uint64_t ring_revision;
     const void *request; // The method's message, as is `response`.
     void *response;
     struct arena *arena; // Holds what the response points to. Only the callee uses it meanwhile.
