@@ -1,6 +1,7 @@
 // Turns what was given for a setting into its field.
 #include "cmd/config/given.h"
 
+#include "cmd/config/choices.h"
 #include "cmd/config/rules.h"
 #include "cmd/config/scrape_configs.h"
 #include "cmd/config/storage_lists.h"
@@ -8,10 +9,6 @@
 #include "common/bucket/bucket.h"
 
 #include <assert.h>
-
-// Every spelling that Go's flags or its YAML take.
-#define TRUE_WORDS "true, t, 1, yes, y, on"
-#define FALSE_WORDS "false, f, 0, no, n, off"
 
 static_assert(sizeof(enum log_level) == sizeof(unsigned) &&
                   sizeof(enum log_format) == sizeof(unsigned) &&
@@ -23,17 +20,6 @@ static_assert(sizeof(enum log_level) == sizeof(unsigned) &&
                   sizeof(enum s3_lookup) == sizeof(unsigned) &&
                   sizeof(enum ring_keeper) == sizeof(unsigned),
               "a choice is stored as an unsigned");
-
-// The place of `word` among `choices`, in any case, or -1.
-static int choice_index(const char *choices, const char *word)
-{
-    struct bytes rest = bytes_of(choices);
-    for (int i = 0; rest.size; i++) {
-        if (bytes_equal_fold(bytes_trim(bytes_take_until(&rest, ',')), bytes_trim(bytes_of(word))))
-            return i;
-    }
-    return -1;
-}
 
 static bool set_quantity(const struct setting *setting, const char *text, struct arena *arena,
                          int64_t *field, struct error *err)
@@ -51,17 +37,10 @@ static bool set_quantity(const struct setting *setting, const char *text, struct
                      low ? "less" : "more", BYTES_ARG(bound));
 }
 
-bool switch_parse(const char *text, bool *field, struct error *err)
-{
-    *field = choice_index(TRUE_WORDS, text) >= 0;
-    return *field || choice_index(FALSE_WORDS, text) >= 0 ||
-           error_set(err, CODE_INVALID_ARGUMENT, "'%s' is not true or false", text);
-}
-
 static bool set_choice(const struct setting *setting, const char *text, unsigned *field,
                        struct error *err)
 {
-    int index = choice_index(setting->choices, text);
+    int index = choices_find(setting->choices, text);
     if (index < 0)
         return error_set(err, CODE_INVALID_ARGUMENT, "'%s' is not one of %s", text,
                          setting->choices);
@@ -112,8 +91,8 @@ static bool set_rules(const struct setting *setting, const struct node *node, st
 // The message leaves the value out, which may be a private key.
 static bool check_fixed(const struct setting *setting, const char *text, struct error *err)
 {
-    const char *choices = strcmp(setting->choices, "false") == 0 ? FALSE_WORDS : setting->choices;
-    if (!*text || choice_index(choices, text) >= 0)
+    const char *choices = strcmp(setting->choices, "false") == 0 ? CHOICES_FALSE : setting->choices;
+    if (!*text || choices_find(choices, text) >= 0)
         return true;
     return error_set(err, CODE_INVALID_ARGUMENT, "%s%s. %s",
                      *choices ? "the value can only be " : "this cannot be set", setting->choices,
@@ -132,7 +111,7 @@ static bool set_field(const struct setting *setting, const struct node *node, st
     case TYPE_QUANTITY:
         return set_quantity(setting, node->text, arena, field, err);
     case TYPE_SWITCH:
-        return switch_parse(node->text, field, err);
+        return choices_parse_switch(node->text, field, err);
     case TYPE_TEXT:
     case TYPE_PATH:
         *(const char **)field = node->text;

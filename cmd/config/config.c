@@ -1,8 +1,9 @@
 #include "cmd/config/config.h"
 
+#include "cmd/config/conflicts.h"
 #include "cmd/config/given.h"
+#include "cmd/config/machine.h"
 #include "cmd/config/manual.h"
-#include "cmd/config/memory.h"
 #include "cmd/config/targets.h"
 #include "common/document/text.h"
 
@@ -47,7 +48,7 @@ static bool settle_memory_limit(struct config *config, struct error *err)
     bool given = config->memory_limit_bytes != 0;
     if (!given) {
         int64_t available;
-        if (!memory_available("", &available, err))
+        if (!machine_memory_bytes("", &available, err))
             return error_wrap(err, "find the default of -memory-limit");
         config->memory_limit_bytes = available / 5 * 4;
     }
@@ -94,7 +95,7 @@ static bool load(const struct values *flags, int argc, char **argv, struct arena
         !given_add_flags(&given, argc, argv, err) || !given_apply(&given, arena, &values, err))
         return false;
     settle_agent(&values.config);
-    if (!settle_memory_limit(&values.config, err) || !targets_check(&values.config, err))
+    if (!settle_memory_limit(&values.config, err) || !conflicts_check(&values.config, err))
         return false;
     log_set_format(values.config.log_format);
     if (values.config.log_level <= LOG_WARN)

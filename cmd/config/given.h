@@ -31,6 +31,3 @@ MUST_USE bool given_apply(const struct given *given, struct arena *arena, struct
 
 // Logs one warning for each ignored setting.
 void given_warn(const struct given *given);
-
-// Reads true or false, in any spelling that Go's flags or its YAML take.
-MUST_USE bool switch_parse(const char *text, bool *field, struct error *err);

@@ -1,5 +1,6 @@
 #include "cmd/config/manual.h"
 
+#include "cmd/config/choices.h"
 #include "cmd/config/ignored.h"
 #include "cmd/config/targets.h"
 
@@ -64,14 +65,6 @@ static void write_wrapped(struct bytes text, const char *indent, bool plain, str
     writer_u8(writer, '\n');
 }
 
-static struct bytes nth_choice(const char *choices, unsigned index)
-{
-    struct bytes rest = bytes_of(choices);
-    while (index--)
-        bytes_take_until(&rest, ',');
-    return bytes_trim(bytes_take_until(&rest, ','));
-}
-
 struct bytes manual_value(const struct setting *setting, const struct values *values,
                           struct writer *page)
 {
@@ -89,12 +82,12 @@ struct bytes manual_value(const struct setting *setting, const struct values *va
     case TYPE_KEY_PREFIX:
         return bytes_of(*(const char *const *)field);
     case TYPE_CHOICE:
-        return nth_choice(setting->choices, *(const unsigned *)field);
+        return choices_at(setting->choices, *(const unsigned *)field);
     case TYPE_TARGETS:
         targets_write(*(const unsigned *)field, &writer);
         break;
     case TYPE_FIXED:
-        return nth_choice(setting->choices, 0);
+        return choices_at(setting->choices, 0);
     case TYPE_BLOCK_RANGES:
         for (size_t i = 0; i < ((const struct durations *)field)->count; i++) {
             writer_bytes(&writer, i ? BYTES(",") : BYTES(""));

@@ -1,6 +1,8 @@
 #include "cmd/config/record.h"
 
-#include "cmd/config/given.h"
+#include "cmd/config/choices.h"
+#include "cmd/config/quantity.h"
+#include "common/base/clock.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -62,7 +64,7 @@ bool read_file(const struct node *node, struct arena *arena, void *field, struct
 bool read_switch(const struct node *node, struct arena *arena, void *field, struct error *err)
 {
     (void)arena;
-    return node_expect(node, NODE_SCALAR, err) && switch_parse(node->text, field, err);
+    return node_expect(node, NODE_SCALAR, err) && choices_parse_switch(node->text, field, err);
 }
 
 static bool read_positive(enum quantity kind, const struct node *node, int64_t *field,

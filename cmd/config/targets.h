@@ -1,4 +1,4 @@
-// cmd/config/targets.h: which components a process runs, and whether its settings allow that.
+// cmd/config/targets.h: the names of the components that a process can run.
 #pragma once
 #include "cmd/config/config.h"
 #include "common/base/writer.h"
@@ -11,6 +11,3 @@ void targets_write_names(struct writer *writer);
 
 // Writes a set as targets_parse reads it.
 void targets_write(unsigned targets, struct writer *writer);
-
-// Refuses what would lose profiles, or leave them out of answers.
-MUST_USE bool targets_check(const struct config *config, struct error *err);

@@ -1,8 +1,8 @@
 // The target of the small languages, each with what must hold of anything that it accepts.
 #include "agent/scrape/pod.h"
 #include "cmd/auth/tokens.h"
+#include "cmd/config/conflicts.h"
 #include "cmd/config/given.h"
-#include "cmd/config/targets.h"
 #include "common/block/name.h"
 #include "common/document/text.h"
 #include "common/json/json.h"
@@ -159,7 +159,7 @@ static bool read_configuration(struct bytes input, struct arena *arena)
     return text_expand("file", &input, arena, &err) &&
            document_parse("file", input, arena, &root, &err) && given_init(&given, arena, &err) &&
            given_add_keys(&given, "file", "", root, &err) &&
-           given_apply(&given, arena, &values, &err) && targets_check(&values.config, &err);
+           given_apply(&given, arena, &values, &err) && conflicts_check(&values.config, &err);
 }
 
 static bool read_tokens(struct bytes input, struct arena *arena)

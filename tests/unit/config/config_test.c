@@ -1,5 +1,5 @@
 #include "cmd/config/config.h"
-#include "cmd/config/memory.h"
+#include "cmd/config/machine.h"
 #include "cmd/config/quantity.h"
 #include "common/base/clock.h"
 #include "tests/unit/support/scratch.h"
@@ -249,7 +249,7 @@ static int64_t available_with(const char *const *files)
     for (; *files; files += 2)
         scratch_file(root, files[0], files[1], &arena);
     int64_t size;
-    EXPECT_OK(memory_available(root, &size, &err));
+    EXPECT_OK(machine_memory_bytes(root, &size, &err));
     return size;
 }
 

@@ -1,4 +1,4 @@
-#include "cmd/config/memory.h"
+#include "cmd/config/machine.h"
 
 #include "common/document/text.h"
 
@@ -57,7 +57,7 @@ static bool search_groups(struct search *search, struct error *err)
     return true;
 }
 
-bool memory_available(const char *root, int64_t *out, struct error *err)
+bool machine_memory_bytes(const char *root, int64_t *out, struct error *err)
 {
     struct search search = {.root = root,
                             .least_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)};
