@@ -40,15 +40,19 @@ static const struct setting *find_flag(const char *name)
     return NULL;
 }
 
+static bool needs_value(const struct setting *setting)
+{
+    return setting && setting->type != TYPE_SWITCH && setting->type != TYPE_FIXED &&
+           setting->type != TYPE_UNUSED;
+}
+
 // Whether a flag with no "=" has `next`, which may be NULL, as its value.
 static bool takes_next(const struct setting *setting, const char *next)
 {
     if (!next || (setting && setting->type == TYPE_SWITCH))
         return false;
-    if (setting && setting->type != TYPE_FIXED && setting->type != TYPE_UNUSED)
-        return true;
-    // We do not know which of these are switches, but kiln has no other use for a bare word.
-    return next[0] != '-' || isdigit((unsigned char)next[1]);
+    // We do not know which of the others are switches, but kiln has no other use for a bare word.
+    return needs_value(setting) || next[0] != '-' || isdigit((unsigned char)next[1]);
 }
 
 // Reads the flag at `argv[*index]`, and moves `*index` to its last argument.
@@ -76,7 +80,7 @@ static bool add_flag(struct given *given, int argc, char **argv, int *index, str
         node->text = equals + 1;
     else if (takes_next(setting, *index + 1 < argc ? argv[*index + 1] : NULL))
         node->text = argv[++*index];
-    else if (setting && setting->type != TYPE_SWITCH && takes_next(setting, "-"))
+    else if (needs_value(setting))
         return error_set(err, CODE_INVALID_ARGUMENT, "%s needs a value", origin);
     return record(given, setting, (struct given_value){node, origin}, err);
 }

@@ -47,6 +47,28 @@ bool record_read_each(field_reader *read, const struct node *node, struct arena 
     return true;
 }
 
+bool record_unfold(const struct node **node, struct arena *arena, struct error *err)
+{
+    return (*node)->kind != NODE_SCALAR ||
+           document_parse("value", bytes_of((*node)->text), arena, node, err);
+}
+
+void *record_read_rules(field_reader *read, size_t rule_size, const struct node *node,
+                        struct arena *arena, size_t *count, struct error *err)
+{
+    if (!record_unfold(&node, arena, err) || !node_expect(node, NODE_SEQUENCE, err))
+        return NULL;
+    *count = node->entries.count;
+    char *rules = arena_alloc(arena, *count, rule_size, err);
+    for (size_t i = 0; rules && i < *count; i++) {
+        if (!read(node->entries.items[i].value, arena, rules + i * rule_size, err)) {
+            error_prefix(err, "rule %zu", i + 1);
+            return NULL;
+        }
+    }
+    return rules;
+}
+
 bool read_text(const struct node *node, struct arena *arena, void *field, struct error *err)
 {
     (void)arena;

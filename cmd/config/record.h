@@ -2,7 +2,7 @@
 #pragma once
 #include "common/document/document.h"
 
-// Reads `node`, which is not null, into `field`. What it makes may borrow from the node.
+// Reads `node` into `field`. What it makes may borrow from the node, which is null only for a rule.
 typedef bool field_reader(const struct node *node, struct arena *arena, void *field,
                           struct error *err);
 
@@ -19,6 +19,14 @@ MUST_USE bool record_read(const struct record_key *keys, const struct node *node
 // Calls `read` on each item of a list, with the same `field`.
 MUST_USE bool record_read_each(field_reader *read, const struct node *node, struct arena *arena,
                                void *field, struct error *err);
+
+// A flag gives a list as a scalar that holds its YAML. This replaces such a `*node` by the list.
+MUST_USE bool record_unfold(const struct node **node, struct arena *arena, struct error *err);
+
+// Unfolds a list of rules, and reads each into an element of a new array, even one that is null.
+// NULL on failure, and the message then starts with the rule's number.
+MUST_USE void *record_read_rules(field_reader *read, size_t rule_size, const struct node *node,
+                                 struct arena *arena, size_t *count, struct error *err);
 
 field_reader read_text;     // A C string, which an empty one leaves as it is.
 field_reader read_file;     // The same, of a file that can be read.

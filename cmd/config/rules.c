@@ -1,6 +1,7 @@
 #include "cmd/config/rules.h"
 
 #include "cmd/config/quantity.h"
+#include "cmd/config/record.h"
 
 static bool copy_text(const struct node *node, struct arena *arena, const char **out,
                       struct error *err)
@@ -60,8 +61,7 @@ static bool parse_field(struct node_entry entry, struct arena *arena, struct rel
     return error_set(err, CODE_INVALID_ARGUMENT, "unknown key");
 }
 
-static bool parse_rule(const struct node *node, struct arena *arena, struct relabel_rule *out,
-                       struct error *err)
+static bool parse_rule(const struct node *node, struct arena *arena, void *out, struct error *err)
 {
     if (!node_expect(node, NODE_MAPPING, err))
         return false;
@@ -76,17 +76,6 @@ static bool parse_rule(const struct node *node, struct arena *arena, struct rela
 bool rules_parse(const struct node *node, struct arena *arena, struct relabel_rules *out,
                  struct error *err)
 {
-    if (node->kind == NODE_SCALAR &&
-        !document_parse("value", bytes_of(node->text), arena, &node, err))
-        return false;
-    size_t count = node->entries.count;
-    struct relabel_rule *rules = ARENA_ARRAY(arena, struct relabel_rule, count, err);
-    if (!rules || !node_expect(node, NODE_SEQUENCE, err))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        if (!parse_rule(node->entries.items[i].value, arena, &rules[i], err))
-            return error_wrap(err, "rule %zu", i + 1);
-    }
-    *out = (struct relabel_rules){rules, count};
-    return true;
+    out->items = record_read_rules(parse_rule, sizeof *out->items, node, arena, &out->count, err);
+    return out->items != NULL;
 }

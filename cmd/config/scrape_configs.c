@@ -120,9 +120,7 @@ bool scrape_configs_parse(const struct node *node, struct arena *arena, struct j
                           struct error *err)
 {
     job_list jobs = {0};
-    if ((node->kind == NODE_SCALAR &&
-         !document_parse("value", bytes_of(node->text), arena, &node, err)) ||
-        !record_read_each(read_job, node, arena, &jobs, err))
+    if (!record_unfold(&node, arena, err) || !record_read_each(read_job, node, arena, &jobs, err))
         return false;
     *out = (struct jobs){jobs.items, jobs.count};
     return true;

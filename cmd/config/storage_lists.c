@@ -1,6 +1,7 @@
 #include "cmd/config/storage_lists.h"
 
 #include "cmd/config/quantity.h"
+#include "cmd/config/record.h"
 #include "common/base/clock.h"
 
 typedef VECTOR(int64_t) range_list;
@@ -39,9 +40,9 @@ bool block_ranges_parse(const struct node *node, struct arena *arena, struct dur
            error_set(err, CODE_INVALID_ARGUMENT, "there must be at least one range");
 }
 
-static bool parse_rule(const struct node *node, struct arena *arena, struct retention_rule *out,
-                       struct error *err)
+static bool parse_rule(const struct node *node, struct arena *arena, void *field, struct error *err)
 {
+    struct retention_rule *out = field;
     const char *selector = "";
     const char *period = "";
     if (!node_expect(node, NODE_MAPPING, err))
@@ -67,17 +68,6 @@ static bool parse_rule(const struct node *node, struct arena *arena, struct rete
 bool retention_rules_parse(const struct node *node, struct arena *arena,
                            struct retention_rules *out, struct error *err)
 {
-    if (node->kind == NODE_SCALAR &&
-        !document_parse("value", bytes_of(node->text), arena, &node, err))
-        return false;
-    size_t count = node->entries.count;
-    struct retention_rule *rules = ARENA_ARRAY(arena, struct retention_rule, count, err);
-    if (!rules || !node_expect(node, NODE_SEQUENCE, err))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        if (!parse_rule(node->entries.items[i].value, arena, &rules[i], err))
-            return error_wrap(err, "rule %zu", i + 1);
-    }
-    *out = (struct retention_rules){rules, count};
-    return true;
+    out->items = record_read_rules(parse_rule, sizeof *out->items, node, arena, &out->count, err);
+    return out->items != NULL;
 }
