@@ -1,6 +1,7 @@
 #include "agent/ebpf/collector.h"
 
 #include "agent/ebpf/report.h"
+#include "agent/symbols/proc.h"
 #include "common/base/log.h"
 
 #include <errno.h>
@@ -92,7 +93,7 @@ static bool read_kernel_symbols(struct ebpf_collector *collector, struct error *
     struct bytes text = {0};
     uint64_t hash = 1;
     // A kernel without modules has no such file.
-    if (read_proc_file(AT_FDCWD, "/proc/modules", &scratch, &text, err)) {
+    if (proc_read(AT_FDCWD, "/proc/modules", &scratch, &text, err)) {
         for (struct bytes line; (line = bytes_take_until(&text, '\n')).size;)
             hash = hash64(bytes_take_until(&line, ' '), hash);
     }
@@ -101,7 +102,7 @@ static bool read_kernel_symbols(struct ebpf_collector *collector, struct error *
     collector->modules_hash = hash;
     collector->kernel = (struct listing){0};
     arena_release(&collector->kernel_arena);
-    return read_proc_file(AT_FDCWD, "/proc/kallsyms", &scratch, &text, err) &&
+    return proc_read(AT_FDCWD, "/proc/kallsyms", &scratch, &text, err) &&
            listing_parse(text, LISTING_KALLSYMS, &collector->kernel_arena, &collector->kernel,
                          err) &&
            (collector->kernel.ranges.list.count ||

@@ -1,5 +1,6 @@
 #include "agent/ebpf/processes.h"
 
+#include "agent/symbols/proc.h"
 #include "common/base/hash.h"
 #include "common/base/log.h"
 
@@ -182,7 +183,7 @@ static bool find_origin(const struct processes *processes, const struct stack *s
             origin.executable = bytes_take_until(&command, '\0');
         struct error ignored;
         bool seeks =
-            !read_proc_file(process->space.folder, "cgroup", &scratch, &origin.cgroups, &ignored) &&
+            !proc_read(process->space.folder, "cgroup", &scratch, &origin.cgroups, &ignored) &&
             stack->cgroup != ROOT_CGROUP_ID;
         for (size_t i = 0; seeks && !origin.cgroups.size && i < processes->list.count; i++) {
             if (processes->list.items[i]->cgroup_id == stack->cgroup)

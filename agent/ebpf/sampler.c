@@ -1,6 +1,7 @@
 #include "agent/ebpf/sampler.h"
 
 #include "agent/ebpf/privileges.h"
+#include "agent/symbols/proc.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 

@@ -1,6 +1,5 @@
 #include "agent/symbols/image.h"
-
-#include "common/base/vector.h"
+#include "agent/symbols/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,13 +9,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-void close_descriptor(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
 
 bool image_open(int folder, const char *path, bool confined, struct image *out, struct error *err)
 {
@@ -93,23 +85,4 @@ struct bytes image_string(const struct image *image, uint64_t offset, uint8_t *b
     size_t size = offset < image->size ? MIN(capacity, image->size - offset) : 0;
     struct bytes rest = {buffer, image_copy(image, offset, buffer, size, &ignored) ? size : 0};
     return bytes_take_until(&rest, '\0');
-}
-
-bool read_proc_file(int folder, const char *path, struct arena *arena, struct bytes *out,
-                    struct error *err)
-{
-    CLEANUP(close_descriptor) int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return error_set_errno(err, errno, "open %s", path);
-    VECTOR(uint8_t) text = {0};
-    for (ssize_t got = 1; got;) {
-        if (!VECTOR_RESERVE(arena, &text, 4 * KIB, err))
-            return false;
-        got = read(fd, text.items + text.count, text.capacity - text.count);
-        if (got < 0 && errno != EINTR)
-            return error_set_errno(err, errno, "read %s", path);
-        text.count += (size_t)MAX(got, 0);
-    }
-    *out = (struct bytes){text.items, text.count};
-    return true;
 }

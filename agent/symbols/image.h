@@ -32,10 +32,3 @@ MUST_USE bool image_read(const struct image *image, uint64_t offset, uint64_t si
 // The text at `offset`, up to a NUL or `capacity` bytes, in `buffer`. Empty if it cannot be read.
 struct bytes image_string(const struct image *image, uint64_t offset, uint8_t *buffer,
                           size_t capacity);
-
-// Reads to the end of a file of /proc, which has no size.
-MUST_USE bool read_proc_file(int folder, const char *path, struct arena *arena, struct bytes *out,
-                             struct error *err);
-
-// For CLEANUP. Accepts -1, and leaves it.
-void close_descriptor(int *fd);

@@ -1,5 +1,6 @@
 #include "agent/symbols/space.h"
 
+#include "agent/symbols/proc.h"
 #include "common/base/hash.h"
 #include "common/base/log.h"
 
@@ -130,12 +131,8 @@ bool space_refresh(struct space *space, bool *changed, struct error *err)
     CLEANUP(arena_release) struct arena arena = arena_init(space->binaries->budget);
     struct bytes text = {0};
     struct code_mappings mappings;
-    if (space->folder >= 0 && !read_proc_file(space->folder, "maps", &scratch, &text, err) &&
-        errno != ESRCH) {
-        if (errno == EACCES || errno == EPERM)
-            err->code = CODE_PERMISSION_DENIED;
+    if (space->folder >= 0 && !proc_read(space->folder, "maps", &scratch, &text, err))
         return false;
-    }
     if (!text.size)
         return error_set(err, CODE_NOT_FOUND, "the process has no memory");
     if (!code_mappings_parse(text, &arena, &mappings, err))
@@ -169,7 +166,7 @@ static bool reopen_perf_map(struct space *space)
     CLEANUP(arena_release) struct arena scratch = arena_init(space->binaries->budget);
     struct error ignored;
     struct bytes status;
-    if (!read_proc_file(space->folder, "status", &scratch, &status, &ignored))
+    if (!proc_read(space->folder, "status", &scratch, &status, &ignored))
         return false;
     int64_t pid = 0;
     int64_t user = 0;

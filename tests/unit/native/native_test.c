@@ -1,12 +1,15 @@
 #include "agent/symbols/demangle.h"
+#include "agent/symbols/proc.h"
 #include "agent/symbols/space.h"
 #include "tests/unit/support/scratch.h"
 #include "tests/unit/support/test.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static __attribute__((noinline)) uintptr_t return_address(void)
@@ -33,6 +36,35 @@ TEST(a_process_names_its_own_functions_and_those_of_its_libraries)
     space_release(&space);
     EXPECT(!binaries.first);
     EXPECT_EQ(budget.used_bytes, 0);
+}
+
+// The eBPF collector stops following a process that has ended, or that it may not look into.
+TEST(a_want_of_memory_is_not_taken_for_the_end_of_a_process)
+{
+    static const int earlier_failures[] = {ESRCH, EACCES, EPERM};
+    struct error err = {0};
+    struct budget budget = {.name = "names", .limit_bytes = 1};
+    struct binaries binaries = {.budget = &budget};
+    CLEANUP(space_release) struct space space;
+    EXPECT_OK(space_open(&space, &binaries, 0, &err));
+    for (size_t i = 0; i < COUNT_OF(earlier_failures); i++) {
+        errno = earlier_failures[i];
+        EXPECT_ERROR(space_refresh(&space, NULL, &err), CODE_RESOURCE_EXHAUSTED, "names");
+    }
+}
+
+TEST(a_process_that_has_ended_is_not_found)
+{
+    struct error err = {0};
+    struct binaries binaries = {0};
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    EXPECT(child > 0);
+    CLEANUP(space_release) struct space space;
+    EXPECT_OK(space_open(&space, &binaries, child, &err));
+    EXPECT_EQ(waitpid(child, NULL, 0), child);
+    EXPECT_ERROR(space_refresh(&space, NULL, &err), CODE_NOT_FOUND, "maps");
 }
 
 TEST(symbols_are_demangled)
