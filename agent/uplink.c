@@ -1,5 +1,6 @@
 #include "agent/uplink.h"
 
+#include "agent/address.h"
 #include "common/document/text.h"
 #include "common/json/json.h"
 #include "common/model/tenant.h"
@@ -69,25 +70,12 @@ static bool push(struct destination *destination, struct bytes body, struct dead
 
 static bool set_url(struct uplink *uplink, struct arena *arena, struct error *err)
 {
-    struct bytes rest = bytes_trim(bytes_of(uplink->settings->server_address));
-    struct bytes scheme = BYTES("http");
-    size_t at;
-    if (bytes_find(rest, BYTES("://"), &at)) {
-        scheme = bytes_slice(rest, 0, at);
-        rest = bytes_slice(rest, at + 3, rest.size);
-    }
-    while (bytes_has_suffix(rest, BYTES("/")))
-        rest.size--;
-    uplink->url = arena_printf(arena, err, "%.*s://%.*s/push.v1.PusherService/Push",
-                               BYTES_ARG(scheme), (int)rest.size, rest.data);
-    if (!uplink->url)
+    struct address address;
+    if (!address_parse(uplink->settings->server_address, "-agent.server-address", arena, &address,
+                       err))
         return false;
-    if (!rest.size || strpbrk(uplink->url, "?# \t\r\n") ||
-        !(bytes_equal_fold(scheme, BYTES("http")) || bytes_equal_fold(scheme, BYTES("https"))))
-        return error_set(err, CODE_INVALID_ARGUMENT,
-                         "-agent.server-address must be like http://host:4040 or "
-                         "https://host/path, with no query");
-    return true;
+    uplink->url = arena_printf(arena, err, "%s/push.v1.PusherService/Push", address.url);
+    return uplink->url != NULL;
 }
 
 bool uplink_create(const struct agent_settings *settings, struct arena *arena,

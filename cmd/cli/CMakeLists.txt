@@ -1,3 +1,3 @@
 kiln_library(cli USES auth base block compactor config distributor formats gzip querier_protocol remote
-             render rpc selector storage tasks timespec PACKAGES jansson)
+             render rpc selector sender storage tasks timespec PACKAGES jansson)
 target_link_libraries(kiln_cli PRIVATE m)

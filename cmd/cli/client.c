@@ -1,5 +1,6 @@
 #include "cmd/cli/client.h"
 
+#include "agent/address.h"
 #include "cmd/cli/options.h"
 #include "cmd/cli/terminal.h"
 #include "cmd/config/quantity.h"
@@ -28,29 +29,13 @@ struct server_options {
 static bool set_url(struct client *client, const char *given, struct arena *arena,
                     struct error *err)
 {
-    struct bytes scheme = BYTES("http");
-    struct bytes rest = bytes_of(given);
-    size_t at;
-    if (bytes_find(rest, BYTES("://"), &at)) {
-        scheme = bytes_slice(rest, 0, at);
-        rest = bytes_slice(rest, at + 3, rest.size);
-    }
-    while (bytes_has_suffix(rest, BYTES("/")))
-        rest.size--;
-    struct bytes shown = rest;
-    while (bytes_find(shown, BYTES("@"), &at))
-        shown = bytes_slice(shown, at + 1, shown.size);
-    if (!shown.size || strpbrk(given, "?# ") ||
-        !(bytes_equal_fold(scheme, BYTES("http")) || bytes_equal_fold(scheme, BYTES("https"))))
-        return error_set(
-            err, CODE_INVALID_ARGUMENT,
-            "--%surl must be like http://host:4040 or https://host/path, with no query",
-            client->option_prefix);
-    client->url = arena_printf(arena, err, "%.*s://%.*s", BYTES_ARG(scheme), (int)rest.size,
-                               (const char *)rest.data);
-    client->shown_url =
-        arena_printf(arena, err, "%.*s://%.*s", BYTES_ARG(scheme), BYTES_ARG(shown));
-    return client->url && client->shown_url;
+    const char *flag = arena_printf(arena, err, "--%surl", client->option_prefix);
+    struct address address;
+    if (!flag || !address_parse(given, flag, arena, &address, err))
+        return false;
+    client->url = address.url;
+    client->shown_url = address.shown_url;
+    return true;
 }
 
 static bool open_server(struct invocation *invocation, struct server_options options,
