@@ -229,8 +229,8 @@ static bool await(struct sender *sender, const bool *condition, int64_t timeout_
     end.tv_sec += timeout_ns / NS_PER_SECOND + ns / NS_PER_SECOND;
     end.tv_nsec = ns % NS_PER_SECOND;
     LOCK_SCOPE(&sender->mutex);
-    while (!*condition &&
-           pthread_cond_timedwait(&sender->changed, &sender->mutex, &end) != ETIMEDOUT) {
+    while (!*condition && pthread_cond_clockwait(&sender->changed, &sender->mutex, CLOCK_MONOTONIC,
+                                                 &end) != ETIMEDOUT) {
     }
     return *condition;
 }
@@ -291,12 +291,8 @@ bool sender_create(const struct sender_options *options, struct sender **out, st
         .overflowed = metrics_get(metrics, &dropped_profiles, (const char *[]){"buffer_full"}),
         .failures = metrics_get(metrics, &failed_pushes, NULL),
         .buffered = metrics_get(metrics, &buffered_bytes, NULL),
-        .mutex = PTHREAD_MUTEX_INITIALIZER};
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&sender->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER};
     int failure = pthread_create(&sender->thread, NULL, run, sender);
     if (failure) {
         release(sender);

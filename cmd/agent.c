@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/model/tenant.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 static bool push_locally(struct destination *destination, struct bytes request,
@@ -100,6 +101,17 @@ static bool open_profiler(struct agent *agent, struct http_server *http, struct 
            profiler_serve(agent->profiler, http, err);
 }
 
+// The usual soft limit is 1024. A scrape target holds a connection for as long as it records, and
+// under eBPF each process and each binary holds a descriptor.
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 bool agent_open(struct agent *agent, struct http_server *http, struct error *err)
 {
     gethostname(agent->host, sizeof agent->host - 1);
@@ -107,6 +119,8 @@ bool agent_open(struct agent *agent, struct http_server *http, struct error *err
     if (config->targets == TARGET_AGENT && !config->scrape_jobs.count && !config->ebpf.enabled)
         log_write(LOG_WARN, "agent: there is nothing to collect; give scrape_configs in "
                             "-config.file, or set -agent.ebpf.enabled");
+    if (config->scrape_jobs.count || config->ebpf.enabled)
+        raise_descriptor_limit();
     return open_sender(agent, err) && open_profiler(agent, http, err) &&
            open_scraper(agent, http, err) && open_ebpf(agent, err);
 }

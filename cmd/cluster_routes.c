@@ -2,12 +2,6 @@
 
 #include "cmd/ring_page.h"
 
-static bool wants_json(const struct http_request *request)
-{
-    struct bytes accept = http_header(request, "accept");
-    return accept.size && memmem(accept.data, accept.size, "application/json", 16);
-}
-
 static void handle_ring(void *context, struct http_request *request)
 {
     static const struct http_header headers[] = {
@@ -23,7 +17,7 @@ static void handle_ring(void *context, struct http_request *request)
         http_respond_error(request, 0, &err);
         return;
     }
-    bool is_json = wants_json(request);
+    bool is_json = bytes_find(http_header(request, "accept"), BYTES("application/json"), NULL);
     struct writer page = writer_init(request->arena, &err);
     struct http_response response = {.status = 200,
                                      .content_type =

@@ -11,7 +11,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static const struct metric_family samples_family = {
@@ -212,22 +211,11 @@ static void *run(void *context)
     return NULL;
 }
 
-// Each process and each binary holds a descriptor, and the usual soft limit is 1024.
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static bool start(struct ebpf_collector *collector, struct error *err)
 {
     const struct ebpf_settings *settings = collector->options.settings;
     if (collector->stop_fd < 0 || gethostname(collector->host_name, HOST_NAME_MAX) != 0)
         return error_set_errno(err, errno, "start");
-    raise_descriptor_limit();
     if (!sampler_create(settings, take_stack, collector, &collector->sampler, err))
         return false;
     collector->processes.sampler = collector->sampler;

@@ -1,7 +1,7 @@
 // The section is a list of entries, each a 4-byte length and a 4-byte ID:
 //
-//     CIE   ID 0                   version, augmentation, two factors, the program that all start
-//     by FDE   ID = way back to CIE   first address, size, the function's own program
+//     CIE   ID 0                   version, augmentation, two factors, the initial program
+//     FDE   ID = way back to CIE   first address, size, the function's own program
 //
 // A program moves along the function, and says at each place how to find the CFA and the saved
 // registers. DWARF 5 has the instructions in section 6.4; the LSB has the augmentations.

@@ -2,7 +2,6 @@
 
 #include "common/document/text.h"
 
-#include <ctype.h>
 #include <curl/curl.h>
 #include <errno.h>
 #include <sys/epoll.h>
@@ -92,9 +91,6 @@ bool fetcher_create(struct budget *budget, struct clock *clock, struct arena *ar
     if (!fetcher->multi || getrlimit(RLIMIT_NOFILE, &files) != 0 ||
         epoll_ctl(fetcher->epoll, EPOLL_CTL_ADD, fetcher->waker, &event) != 0)
         return error_set_errno(err, errno, "start the scraper");
-    // Each target holds a connection for as long as it records.
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
-        files.rlim_cur = files.rlim_max;
     curl_multi_setopt(fetcher->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
     curl_multi_setopt(fetcher->multi, CURLMOPT_SOCKETDATA, fetcher);
     curl_multi_setopt(fetcher->multi, CURLMOPT_TIMERFUNCTION, on_timer);
@@ -368,22 +364,4 @@ void fetcher_wait(struct fetcher *fetcher, int64_t timeout_ns)
 void fetcher_wake(struct fetcher *fetcher)
 {
     eventfd_write(fetcher->waker, 1);
-}
-
-static void write_encoded(struct writer *writer, struct bytes text)
-{
-    for (size_t i = 0; i < text.size; i++)
-        writer_printf(writer, isalnum(text.data[i]) || text.data[i] == '_' ? "%c" : "%%%02X",
-                      text.data[i]);
-}
-
-void url_write_parameter(struct writer *writer, struct bytes name, struct bytes value)
-{
-    struct bytes url;
-    if (!value.size || !writer_finish(writer, &url))
-        return;
-    writer_u8(writer, bytes_find(url, BYTES("?"), NULL) ? '&' : '?');
-    write_encoded(writer, name);
-    writer_u8(writer, '=');
-    write_encoded(writer, value);
 }

@@ -12,8 +12,8 @@ struct fetcher;
 struct fetch {
     const struct access *access;
     size_t body_limit_bytes;
-    // If not NULL, it is given each line of a good answer as that arrives. The
-    // limit is then that of a line. It must not call the fetcher.
+    // If not NULL, it is given each line of a good answer as that arrives. The limit is then that
+    // of a line. It must not call the fetcher.
     bool (*on_line)(struct fetch *fetch, struct bytes line, struct error *err);
     // `err` is NULL if the status was 200. `body` lasts for the call.
     void (*on_end)(struct fetch *fetch, struct bytes body, const struct error *err);
@@ -38,6 +38,3 @@ void fetcher_wait(struct fetcher *fetcher, int64_t timeout_ns);
 
 // From now on, fetcher_wait returns at once.
 void fetcher_wake(struct fetcher *fetcher);
-
-// Appends `name=value` to the URL in `writer`, encoded, unless the value is empty.
-void url_write_parameter(struct writer *writer, struct bytes name, struct bytes value);

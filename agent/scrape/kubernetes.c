@@ -5,6 +5,7 @@
 //      └── it is refused, or that version is gone
 #include "agent/scrape/pod.h"
 #include "agent/scrape/source.h"
+#include "agent/scrape/url.h"
 #include "common/document/text.h"
 #include "common/json/json.h"
 

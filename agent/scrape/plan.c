@@ -1,7 +1,8 @@
 #include "agent/scrape/plan.h"
 
 #include "agent/scrape/draft.h"
-#include "agent/scrape/fetcher.h"
+#include "agent/scrape/url.h"
+#include "common/base/clock.h"
 
 #include <ctype.h>
 
@@ -104,16 +105,6 @@ static bool public_labels(const struct planning *planning, const struct target *
     return labels_decode(&reader, planning->arena, out, planning->err);
 }
 
-// It starts with a slash whatever it is given, so that it cannot become part of the host.
-static void write_path(struct writer *writer, struct bytes path)
-{
-    if (path.size && path.data[0] != '/')
-        writer_u8(writer, '/');
-    for (size_t i = 0; i < path.size; i++)
-        writer_printf(writer, isgraph(path.data[i]) && path.data[i] != '#' ? "%c" : "%%%02X",
-                      path.data[i]);
-}
-
 // The value of the first parameter `seconds`, or nothing.
 static struct bytes seconds_in(struct bytes url)
 {
@@ -135,8 +126,8 @@ static const char *url_of(const struct planning *planning, const struct target *
     writer_printf(&writer, "%.*s://", BYTES_ARG(target->scheme));
     writer_bytes(&writer, target->address);
     if (!path.size)
-        write_path(&writer, bytes_of(job->path_prefix));
-    write_path(&writer, path.size ? path : bytes_of(usual ? usual : kind->path));
+        url_write_path(&writer, bytes_of(job->path_prefix));
+    url_write_path(&writer, path.size ? path : bytes_of(usual ? usual : kind->path));
     for (size_t i = 0; i < target->labels.count; i++) {
         struct bytes name = target->labels.items[i].name;
         // Given `seconds`, Go would answer with the change in what is in use, and in goroutines.

@@ -1,13 +1,7 @@
 #include "agent/self/report.h"
 
-#include "common/formats/wire.h"
-
 #include <assert.h>
 #include <malloc.h>
-
-// Fields of perftools.profiles.Profile.
-#define DURATION 10
-#define DEFAULT_SAMPLE_TYPE 14
 
 static_assert(HEAP_MAX_DEPTH <= CPU_MAX_DEPTH, "add_stack has room for either");
 
@@ -46,7 +40,7 @@ void cpu_report_add(struct native_profile *profile, const struct space *space,
 
 bool cpu_report_finish(struct native_profile *profile, int64_t duration_ns, struct bytes *out)
 {
-    wire_write_varint(&profile->out, DURATION, (uint64_t)duration_ns);
+    profile->header.duration_ns = duration_ns;
     return native_profile_finish(profile, out);
 }
 
@@ -76,17 +70,16 @@ bool heap_report_write(struct heap_report report, const struct space *space, str
                                                                {"inuse_objects", "count"},
                                                                {"inuse_space", "bytes"}};
     const struct native_profile_header header = {
-        types, HEAP_VALUE_COUNT, {"space", "bytes"}, .start_ns = report.now_ns};
+        types,
+        HEAP_VALUE_COUNT,
+        {"space", "bytes"},
+        .start_ns = report.now_ns,
+        .default_type = report.shows_allocations ? "alloc_space" : NULL};
     struct native_profile profile = native_profile_init(header, arena, err);
     struct mallinfo2 heap = mallinfo2();
     int64_t other[HEAP_VALUE_COUNT] = {[HEAP_INUSE_BYTES] = (int64_t)(heap.uordblks + heap.hblkhd)};
     other[HEAP_INUSE_BYTES] -= add_sites(&profile, space, report.marks);
     if (other[HEAP_INUSE_BYTES] > 0)
         add_named(&profile, "[outside arenas]", other);
-    uint32_t type;
-    if (!native_profile_finish(&profile, out))
-        return false;
-    if (report.shows_allocations && string_set_find(&profile.strings, BYTES("alloc_space"), &type))
-        wire_write_varint(&profile.out, DEFAULT_SAMPLE_TYPE, type);
-    return writer_finish(&profile.out, out);
+    return native_profile_finish(&profile, out);
 }

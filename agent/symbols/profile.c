@@ -15,6 +15,7 @@ enum profile_field {
     DURATION_NANOS = 10,
     PERIOD_TYPE = 11,
     PERIOD = 12,
+    DEFAULT_SAMPLE_TYPE = 14,
 };
 
 // Returns whether `key` is new.
@@ -85,7 +86,10 @@ struct native_profile native_profile_init(struct native_profile_header header, s
     write_type(&profile, PERIOD_TYPE, header.period_type);
     wire_write_varint(&profile.out, PERIOD, (uint64_t)header.period);
     wire_write_varint(&profile.out, TIME_NANOS, (uint64_t)header.start_ns);
-    wire_write_varint(&profile.out, DURATION_NANOS, (uint64_t)header.duration_ns);
+    if (header.default_type) {
+        uint32_t name = add_string(&profile, bytes_of(header.default_type));
+        wire_write_varint(&profile.out, DEFAULT_SAMPLE_TYPE, name);
+    }
     return profile;
 }
 
@@ -156,5 +160,6 @@ bool native_profile_finish(struct native_profile *profile, struct bytes *out)
             wire_write_varint(&profile->message, 2, (uint64_t)profile->values.items[i * count + j]);
         end_message(profile, SAMPLE);
     }
+    wire_write_varint(&profile->out, DURATION_NANOS, (uint64_t)profile->header.duration_ns);
     return writer_finish(&profile->out, out);
 }

@@ -26,7 +26,8 @@ struct native_profile_header {
     struct native_type period_type; // May be zeroed.
     int64_t period;
     int64_t start_ns;
-    int64_t duration_ns;
+    int64_t duration_ns;      // May be changed until the profile is finished.
+    const char *default_type; // The one that a viewer starts with. May be NULL.
 };
 
 struct native_profile {

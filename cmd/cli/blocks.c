@@ -7,7 +7,6 @@
 #include "common/base/string_set.h"
 #include "compactor/verify.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>

@@ -4,10 +4,9 @@
 
 static bool run(struct invocation *invocation, struct error *err)
 {
-    static const char *const formats[] = {"table", "json", NULL};
-    unsigned is_json = false;
+    bool is_json;
     struct sides sides;
-    if (!option_format(invocation, formats, &is_json, err) || !sides_open(invocation, &sides, err))
+    if (!option_wants_json(invocation, &is_json, err) || !sides_open(invocation, &sides, err))
         return false;
     const Api__CompareResponse *answer = sides_compare(&sides, err);
     if (!answer)

@@ -93,16 +93,15 @@ static bool write_table(struct invocation *invocation, const struct choice *choi
 
 static bool run(struct invocation *invocation, struct error *err)
 {
-    static const char *const formats[] = {"table", "json", NULL};
     if (invocation->operands.count != 1 || !*invocation->operands.items[0])
         return error_set(err, CODE_INVALID_ARGUMENT,
                          "give one name or regular expression, in single quotes: kiln find "
                          "'json\\.(Un)?[mM]arshal'");
-    unsigned is_json = false;
+    bool is_json;
     int64_t limit = DEFAULT_FUNCTION_COUNT;
     struct choice choice;
     struct client client;
-    if (!option_format(invocation, formats, &is_json, err) ||
+    if (!option_wants_json(invocation, &is_json, err) ||
         !option_number(invocation, OPTION_LIMIT, 0, INT32_MAX, &limit, err) ||
         !choice_read(invocation, NO_SIDE, &choice, err) || !client_open(invocation, &client, err))
         return false;

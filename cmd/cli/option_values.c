@@ -81,6 +81,15 @@ bool option_format(const struct invocation *invocation, const char *const *choic
     return option_choice(invocation, OPTION_FORMAT, choices, out, err);
 }
 
+bool option_wants_json(const struct invocation *invocation, bool *out, struct error *err)
+{
+    static const char *const formats[] = {"table", "json", NULL};
+    unsigned format = 0;
+    bool ok = option_format(invocation, formats, &format, err);
+    *out = format != 0;
+    return ok;
+}
+
 // Reads what follows the date. A time without its zone could mean any of several, so it is none.
 static bool parse_time_of_day(const char *text, struct tm *fields, int64_t *fraction_ms)
 {

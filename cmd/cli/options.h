@@ -29,6 +29,9 @@ MUST_USE bool option_choice(const struct invocation *invocation, enum option_id 
 MUST_USE bool option_format(const struct invocation *invocation, const char *const *choices,
                             unsigned *out, struct error *err);
 
+// The same where the only formats are a table and JSON. It sets `*out` in any case.
+MUST_USE bool option_wants_json(const struct invocation *invocation, bool *out, struct error *err);
+
 // Reads what timespec.h does, RFC 3339, or a date, which starts at midnight in UTC.
 MUST_USE bool option_time(const struct invocation *invocation, enum option_id id, int64_t *out_ms,
                           struct error *err);

@@ -55,12 +55,11 @@ static bool write_json(struct invocation *invocation, struct offers offers, stru
 
 static bool run(struct invocation *invocation, struct error *err)
 {
-    static const char *const formats[] = {"table", "json", NULL};
-    unsigned is_json = false;
+    bool is_json;
     struct choice choice;
     struct client client;
     struct offers offers;
-    if (!option_format(invocation, formats, &is_json, err) ||
+    if (!option_wants_json(invocation, &is_json, err) ||
         !choice_read(invocation, NO_SIDE, &choice, err) || !client_open(invocation, &client, err) ||
         !choice_offers(&choice, &client, invocation->arena, &offers, err))
         return false;
