@@ -4,38 +4,19 @@
 //     gunzip_bench FILE...
 //
 // Prints the CPU time in nanoseconds of unpacking every file once, and the unpacked size in bytes.
-#include "common/base/macros.h"
+#include "bench/mapped.h"
 
 #include <err.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 struct file {
     const char *path;
-    const void *data;
-    size_t size;
+    struct bytes content;
 };
-
-static struct file file_map(const char *path)
-{
-    struct stat status;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &status) != 0)
-        err(EXIT_FAILURE, "open %s", path);
-    size_t size = (size_t)status.st_size;
-    const void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED)
-        err(EXIT_FAILURE, "map %s", path);
-    close(fd);
-    return (struct file){.path = path, .data = data, .size = size};
-}
 
 static size_t unpack_all(struct libdeflate_decompressor *decompressor, const struct file *files,
                          size_t count)
@@ -44,8 +25,8 @@ static size_t unpack_all(struct libdeflate_decompressor *decompressor, const str
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
         size_t size;
-        if (libdeflate_gzip_decompress(decompressor, files[i].data, files[i].size, buffer,
-                                       sizeof buffer, &size) != LIBDEFLATE_SUCCESS)
+        if (libdeflate_gzip_decompress(decompressor, files[i].content.data, files[i].content.size,
+                                       buffer, sizeof buffer, &size) != LIBDEFLATE_SUCCESS)
             errx(EXIT_FAILURE, "%s is not gzip, or is too large", files[i].path);
         total += size;
     }
@@ -69,7 +50,7 @@ int main(int argc, char **argv)
     if (!files || !decompressor)
         errx(EXIT_FAILURE, "out of memory");
     for (size_t i = 0; i < count; i++)
-        files[i] = file_map(argv[i + 1]);
+        files[i] = (struct file){argv[i + 1], mapped_file(argv[i + 1])};
 
     // The first pass takes the page faults, which would flatter whatever is compared with this.
     unpack_all(decompressor, files, count);

@@ -6,6 +6,7 @@
 // LOAD is PushRequests end to end, which is itself one PushRequest. Prints the nanoseconds until
 // all of it is durable, those of a merge of all its CPU profiles from the bucket, and that merge's
 // total.
+#include "bench/mapped.h"
 #include "common/bucket/filesystem.h"
 #include "common/formats/pprof.h"
 #include "common/tasks/pool.h"
@@ -20,14 +21,11 @@
 #include "cmd/memory.h"
 
 #include <err.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #define MEMORY_BYTES (4 * GIB)
 #define WRITES_AT_ONCE 64
@@ -75,20 +73,15 @@ static void keep_to_cores(size_t count)
 
 static const Push__V1__PushRequest *read_load(const char *path)
 {
-    struct stat status;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &status) != 0)
-        err(EXIT_FAILURE, "open %s", path);
-    size_t size = (size_t)status.st_size;
-    const void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED)
-        err(EXIT_FAILURE, "map %s", path);
-    const Push__V1__PushRequest *load = push__v1__push_request__unpack(NULL, size, data);
+    struct bytes content = mapped_file(path);
+    const Push__V1__PushRequest *load =
+        push__v1__push_request__unpack(NULL, content.size, content.data);
     if (!load)
         errx(EXIT_FAILURE, "%s is not a load", path);
     return load;
 }
 
+// Not the wiring of cmd/server.c, which would bring a port, a compactor and a profiler along.
 static bool process_start(struct process *process, size_t workers, const char *folder,
                           struct error *err)
 {
