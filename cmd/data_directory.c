@@ -1,7 +1,7 @@
 #include "cmd/data_directory.h"
 
+#include "common/base/files.h"
 #include "common/bucket/filesystem.h"
-#include "common/bucket/staging.h"
 #include "common/document/text.h"
 #include "ingester/wal/rocksdb.h"
 

@@ -5,7 +5,7 @@
 #include "cmd/cli/terminal.h"
 #include "cmd/cli/types.h"
 #include "cmd/cli/words.h"
-#include "common/bucket/staging.h"
+#include "common/base/files.h"
 #include "common/formats/jfr/jfr.h"
 #include "common/formats/pprof.h"
 #include "common/formats/recognise.h"

@@ -1,9 +1,9 @@
 #include "cmd/storage/storage.h"
 
+#include "common/base/files.h"
 #include "common/bucket/disk_cache.h"
 #include "common/bucket/filesystem.h"
 #include "common/bucket/meter.h"
-#include "common/bucket/staging.h"
 
 #include <fcntl.h>
 

@@ -3,8 +3,8 @@
 //     slots[hash(key, range)] --> | newer ranges | next_position > | older ranges |
 #include "common/bucket/disk_cache.h"
 
+#include "common/base/files.h"
 #include "common/base/lock.h"
-#include "common/bucket/staging.h"
 
 // The table has a slot for this many bytes of the ring, within these bounds.
 #define BYTES_PER_SLOT (32 * KIB)

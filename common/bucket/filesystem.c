@@ -2,6 +2,7 @@
 // it has just made.
 #include "common/bucket/filesystem.h"
 
+#include "common/base/files.h"
 #include "common/bucket/ranges.h"
 #include "common/bucket/staging.h"
 

@@ -1,47 +1,17 @@
 #include "common/bucket/staging.h"
 
 #include "common/base/clock.h"
+#include "common/base/files.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #define STAGING "~staging"
-
-bool directory_sync_parent(int at, const char *path, struct error *err)
-{
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
-    const char *parent = dirname(copy);
-    CLEANUP(descriptor_close) int directory = openat(at, parent, O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0 || fsync(directory) != 0)
-        return error_set_errno(err, errno, "sync directory %s", parent);
-    return true;
-}
-
-bool directories_create(int at, const char *path, struct error *err)
-{
-    char part[PATH_MAX];
-    if (strlen(path) >= sizeof part)
-        return error_set_errno(err, ENAMETOOLONG, "create a directory");
-    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        snprintf(part, sizeof part, "%.*s", (int)(slash - path), path);
-        bool created = mkdirat(at, part, 0777) == 0;
-        if (!created && errno != EEXIST)
-            return error_set_errno(err, errno, "create directory %s", part);
-        // Inside the tree, one that exists may be another writer's, and not synced yet.
-        if ((created || at != AT_FDCWD) && !directory_sync_parent(at, part, err))
-            return false;
-    }
-    return true;
-}
 
 bool staged_file_init(struct staged_file *staged, int root, struct error *err)
 {
@@ -101,13 +71,16 @@ void staged_file_release(struct staged_file *staged)
 bool staging_sweep(int root, struct error *err)
 {
     int descriptor = openat(root, STAGING, O_DIRECTORY | O_CLOEXEC);
+    // A tool that prunes empty directories takes this one, and the next writer makes it again.
+    if (descriptor < 0 && errno == ENOENT)
+        return true;
     DIR *directory = descriptor < 0 ? NULL : fdopendir(descriptor);
     if (!directory) {
         error_format_errno(err, errno, "open directory " STAGING);
         descriptor_close(&descriptor);
         return false;
     }
-    // A file that cannot be removed costs only its bytes, and the next start tries again.
+    // A file that cannot be removed costs only its bytes, and the next sweep tries again.
     for (const struct dirent *entry; (entry = readdir(directory));) {
         CLEANUP(descriptor_close)
         int file = openat(descriptor, entry->d_name, O_WRONLY | O_CLOEXEC);
@@ -115,17 +88,5 @@ bool staging_sweep(int root, struct error *err)
             unlinkat(descriptor, entry->d_name, 0);
     }
     closedir(directory);
-    return true;
-}
-
-// O_TMPFILE would do this in one step, but NFS and some container runtimes lack it.
-bool nameless_file_open(const char *directory, int *out, struct error *err)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/temporary-XXXXXX", directory);
-    *out = mkostemp(path, O_CLOEXEC);
-    if (*out < 0)
-        return error_set_errno(err, errno, "make a temporary file in %s", directory);
-    unlink(path);
     return true;
 }

@@ -8,27 +8,11 @@
 #include "common/base/bytes.h"
 #include "common/base/error.h"
 
-#include <unistd.h>
-
 struct staged_file {
     int root; // Borrowed.
     int file; // -1 if there is none.
     char path[48];
 };
-
-// For CLEANUP. Accepts -1.
-static inline void descriptor_close(const int *descriptor)
-{
-    if (*descriptor >= 0)
-        close(*descriptor);
-}
-
-// Makes every directory that `path` names before a '/', durably. `at` is where a relative path
-// starts, as in openat.
-MUST_USE bool directories_create(int at, const char *path, struct error *err);
-
-// Syncs the directory that holds `path`.
-MUST_USE bool directory_sync_parent(int at, const char *path, struct error *err);
 
 // End with staged_file_release, after a failure too.
 MUST_USE bool staged_file_init(struct staged_file *staged, int root, struct error *err);
@@ -38,6 +22,3 @@ void staged_file_release(struct staged_file *staged);
 
 // Removes the staged files whose writers have died.
 MUST_USE bool staging_sweep(int root, struct error *err);
-
-// Opens a file in `directory` that has no name, and so ends with its descriptor.
-MUST_USE bool nameless_file_open(const char *directory, int *out, struct error *err);

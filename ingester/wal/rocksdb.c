@@ -8,8 +8,8 @@
 // up whole, once every head in it has been dropped.
 #include "ingester/wal/rocksdb.h"
 
+#include "common/base/files.h"
 #include "common/base/lock.h"
-#include "common/bucket/staging.h"
 #include "ingester/wal/rocksdb_log.h"
 #include "ingester/wal/tally.h"
 

@@ -1,6 +1,6 @@
 #include "ingester/wal/tally.h"
 
-#include "common/bucket/staging.h"
+#include "common/base/files.h"
 
 #include <dirent.h>
 #include <endian.h>

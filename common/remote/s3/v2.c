@@ -8,7 +8,7 @@
 //   write carries a random ID, and counts only once that has been read back.
 #include "common/remote/s3/s3.h"
 
-#include "common/bucket/staging.h"
+#include "common/base/files.h"
 
 #include <errno.h>
 #include <libs3.h>

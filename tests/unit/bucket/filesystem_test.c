@@ -174,6 +174,17 @@ TEST(a_start_sweeps_what_a_crash_left_but_not_a_write_under_way)
     EXPECT_BYTES(body, "body");
 }
 
+TEST(a_sweep_and_a_write_succeed_after_empty_directories_were_pruned)
+{
+    CLEANUP(arena_release) struct arena arena = arena_init(NULL);
+    struct error err;
+    const char *directory = scratch_directory(&arena);
+    struct bucket *bucket = open_bucket(directory, &arena);
+    EXPECT(remove(arena_printf(&arena, &err, "%s/~staging", directory)) == 0);
+    EXPECT_OK(bucket_sweep(bucket, INT64_MAX, DEADLINE_NEVER, &err));
+    EXPECT_OK(bucket_put(bucket, "t/a", BYTES("body"), DEADLINE_NEVER, &err));
+}
+
 TEST(a_directory_that_has_gone_is_an_outage_and_not_an_empty_bucket)
 {
     CLEANUP(arena_release) struct arena arena = arena_init(NULL);
