@@ -24,11 +24,6 @@
 // A tenant's cleanup is one part of its work, for it has an order to keep.
 #define CLEANUP_PART UINT32_MAX
 
-static const struct metric_family steps_total = {
-    "kiln_compactor_steps_total",
-    METRIC_COUNTER,
-    "Attempts to merge, verify or delete a block, and failures to plan.",
-    {"step", "result"}};
 static const struct metric_family passes_total = {"kiln_compactor_passes_total",
                                                   METRIC_COUNTER,
                                                   "Passes over the whole bucket.",
@@ -87,37 +82,6 @@ static int64_t trusted_now_ns(const struct compactor *compactor)
     return clock_steady_ns(compactor->options.clock) + compactor->trusted_offset_ns;
 }
 
-static void count(struct metrics *metrics, const struct metric_family *family, const char *what,
-                  bool ok)
-{
-    metric_add(metrics_get(metrics, family, (const char *[]){what, ok ? "success" : "failure"}), 1);
-}
-
-bool pass_note(const struct pass *pass, const char *step, bool ok, const struct error *err)
-{
-    if (!ok && err->code == CODE_CANCELED)
-        return false;
-    count(pass->options->metrics, &steps_total, step, ok);
-    // What is not found has been dealt with by another compactor.
-    if (!ok)
-        log_write(err->code == CODE_NOT_FOUND ? LOG_DEBUG : LOG_ERROR, "compactor: %s: %s", step,
-                  err->message);
-    return ok;
-}
-
-// It asks the ring each time, so that a long pass follows compactors as they come and go.
-bool pass_owns(const struct pass *pass, uint32_t part)
-{
-    CLEANUP(arena_release) struct arena arena = arena_init(NULL);
-    const struct compactor_options *options = pass->options;
-    const struct ring *ring;
-    size_t owner;
-    return !options->peers ||
-           (ring_store_get(options->peers, &arena, &ring, &(struct error){0}) &&
-            ring_owner(ring, ring_key(pass->scope.tenant, BYTES(""), part), NULL, &owner) &&
-            strcmp(ring->roster.members[owner].id, options->id) == 0);
-}
-
 // Those that have blocks or deletions.
 static bool list_tenants(const struct pass *pass, struct arena *arena, struct string_set *out,
                          struct error *err)
@@ -147,6 +111,7 @@ static bool run_for_tenant(const struct routine *routine, struct pass pass, cons
     const struct limits *limits;
     struct error err;
     pass.now_ns = trusted_now_ns(routine->compactor);
+    pass.trusted_offset_ns = routine->compactor->trusted_offset_ns;
     pass.scope = (struct scope){tenant, &everything, .range = {0, INT64_MAX}};
     if (routine == &routine->compactor->cleanup && !pass_owns(&pass, CLEANUP_PART))
         return true;
@@ -203,7 +168,7 @@ static void run_pass(struct task *task)
                   ? run_for_all(routine, &pass)
                   : pass_note(&pass, "plan", false, &err);
     cache_destroy(pass.shelf.cache);
-    count(options->metrics, &passes_total, routine->name, ok);
+    pass_count(&pass, &passes_total, routine->name, ok);
     if (ok)
         note_success(routine);
     routine->is_running = false;
@@ -214,7 +179,7 @@ bool compactor_create(const struct compactor_options *options, struct compactor 
 {
     struct compactor *compactor = malloc(sizeof *compactor);
     if (!compactor)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the compactor");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the compactor");
     *compactor = (struct compactor){
         .options = *options,
         .compaction = {{.run = run_pass},

@@ -180,7 +180,7 @@ bool merge_blocks(const struct pass *pass, const struct job *job, const char **a
         if (!merge_service(&merging, writer, err))
             return false;
     }
-    struct lineage lineage = {{names, job->input_count}, clock_now_ns(pass->options->clock)};
+    struct lineage lineage = {{names, job->input_count}, pass_stamp_ns(pass)};
     if (!block_writer_commit(writer, lineage, &output.size, err))
         return false;
     log_write(LOG_INFO, "wrote %s, %zu bytes, in place of %zu", block_key(tenant, output.name).text,

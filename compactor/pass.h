@@ -9,17 +9,25 @@ struct pass {
     struct block_shelf shelf;
     struct budget *budget;
     struct deadline deadline;
-    int64_t now_ns;
+    int64_t now_ns;            // When it began, as far as the compactor trusts the clock.
+    int64_t trusted_offset_ns; // That time less the steady one.
 
     struct scope scope; // All of the tenant's records, and its removals.
     struct deletions deletions;
 };
 
-// Counts an attempt to merge or delete, logs it if it failed, and returns whether it succeeded.
+// Counts in a family whose two labels say what was done and whether it succeeded.
+void pass_count(const struct pass *pass, const struct metric_family *family, const char *what,
+                bool ok);
+
+// Counts an attempt at a step, logs it if it failed, and returns whether it succeeded.
 bool pass_note(const struct pass *pass, const char *step, bool ok, const struct error *err);
 
 // Whether a part of the tenant's work falls to this compactor: a day to merge, by its number.
 bool pass_owns(const struct pass *pass, uint32_t part);
+
+// The time of a merge that ends now: by the clock, but at most a day past the trusted time.
+int64_t pass_stamp_ns(const struct pass *pass);
 
 // Merges and rewrites blocks until there is nothing to do. A job that fails is logged, and does not
 // hold up the others; the result is then false.

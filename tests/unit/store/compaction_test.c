@@ -346,6 +346,27 @@ TEST(what_expires_in_the_middle_of_a_compaction_stays_gone)
     sweep(expire_everything, 0);
 }
 
+static void step_ten_years_forward(void *clock)
+{
+    ((struct fake_clock *)clock)->now_ns += 3650 * NS_PER_DAY;
+}
+
+TEST(a_merge_under_a_clock_that_is_years_ahead_holds_up_a_deletion_by_a_day_at_most)
+{
+    CLEANUP(rig_destroy) struct rig *rig = rig_with_blocks(4);
+    rig_delete(rig, 1);
+    int64_t true_ns = rig->clock.now_ns;
+    rig->bucket.hook =
+        (struct fake_bucket_hook){rig->bucket.call_count + 1, step_ten_years_forward, &rig->clock};
+    rig_compact(rig);
+    EXPECT(rig->clock.now_ns > true_ns);
+    EXPECT_EQ(take_census(rig).block_count, 8);
+    rig->clock.now_ns = true_ns;
+    rig_wait(rig, NS_PER_DAY);
+    settle(rig);
+    expect_only(rig, 8);
+}
+
 TEST(a_profile_sent_again_after_its_deletion_stays)
 {
     // Its first copy is in a head, a block or a compacted block, and so is its second.
