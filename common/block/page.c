@@ -144,6 +144,11 @@ bool page_unpack(struct bytes page, uint64_t offset, struct arena *arena, struct
     return true;
 }
 
+static void destroy_unpacker(ZSTD_DCtx **context)
+{
+    ZSTD_freeDCtx(*context);
+}
+
 static bool unpack_more(ZSTD_DCtx *context, ZSTD_inBuffer *input, ZSTD_outBuffer output)
 {
     return !ZSTD_isError(ZSTD_decompressStream(context, &output, input)) &&
@@ -157,12 +162,9 @@ bool page_unpack_lead(struct bytes lead, uint64_t offset, uint64_t checksum, str
         return error_set(err, CODE_DATA_LOSS, "the page at byte %" PRIu64 " fails its checksum",
                          offset);
     // Not the thread's context, which would keep the window that a stream needs.
-    CLEANUP(arena_release) struct arena scratch = arena_init(NULL);
-    ZSTD_DCtx *context = ZSTD_createDCtx();
+    CLEANUP(destroy_unpacker) ZSTD_DCtx *context = ZSTD_createDCtx();
     if (!context)
         return error_set(err, CODE_UNAVAILABLE, "no memory for zstd");
-    if (!arena_defer(&scratch, free_unpacker, context, err))
-        return false;
     ZSTD_inBuffer input = {lead.data, lead.size, 0};
     uint8_t start[UVARINT_MAX_BYTES];
     struct reader reader = reader_init((struct bytes){start, sizeof start});

@@ -5,7 +5,7 @@
 #include "common/block/writer.h"
 
 #include "common/block/dictionary.h"
-#include "common/block/names.h"
+#include "common/block/name_index.h"
 #include "common/block/rollup.h"
 
 // A chunk ends with the row that takes it to this many samples. Larger ones compress better, and
@@ -134,7 +134,7 @@ static bool write_dictionary(struct partition_writer *writer, struct partition *
         !dictionary_encode(&dictionary, writer->stack_ids, &entry->node_count, &content, err) ||
         !flush_page(writer->block, &content, &entry->dictionary, err))
         return false;
-    if (names_are_stored(&dictionary, writer->stack_ids))
+    if (name_index_is_complete(&dictionary, writer->stack_ids))
         entry->names = writer->block->lead;
     if (!writer->block->is_merged || entry->node_count < writer->block->name_tree_least_nodes)
         return true;

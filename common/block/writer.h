@@ -8,7 +8,7 @@
 struct block_writer;
 
 // The writer lives in `arena`; releasing that before the commit discards the block. A block above
-// generation 0 gets rollups.
+// generation 0 gets rollups and name trees.
 MUST_USE bool block_writer_create(struct bucket *bucket, const char *tenant,
                                   const struct block_meta *block, struct deadline deadline,
                                   struct arena *arena, struct block_writer **out,

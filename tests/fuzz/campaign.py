@@ -46,7 +46,7 @@ PARSERS = {
     "peers": "common/network/wire*.c common/membership/stored.c",
     "wal": "ingester/head/log.c common/symbols/codec.c",
     "block": "common/block/*page*.c common/block/footer.c common/block/partition.c"
-    " common/block/reader.c common/bucket/envelope.c",
+    " common/block/samples.c common/block/reader.c common/bucket/envelope.c",
     "native": "agent/symbols/elf.c agent/symbols/go.c agent/symbols/listing.c"
     " agent/symbols/ranges.c agent/ebpf/eh_frame.c agent/ebpf/unwind.c",
 }

@@ -2,14 +2,11 @@
 #include "common/base/hash.h"
 #include "common/block/name_page.h"
 #include "common/block/reader.h"
-#include "common/block/writer.h"
 #include "common/source/scan.h"
 #include "tests/unit/block/made_partition.h"
-#include "tests/unit/support/fake_bucket.h"
+#include "tests/unit/block/merged_block.h"
 #include "tests/unit/support/fake_clock.h"
 #include "tests/unit/support/test.h"
-
-#define NAME "001-1-2-test.kiln"
 
 // The same for trees that give each path of names the same value.
 static uint64_t digest_of(const struct tree *tree, struct arena *arena)
@@ -186,31 +183,11 @@ static bool compare_scans(void *context, struct partition *partition, struct err
 
 TEST(a_large_partition_has_a_name_tree_and_rollups_by_slot)
 {
-    struct error err;
     CLEANUP(arena_release) struct arena arena = arena_init(NULL);
-    CLEANUP(fake_bucket_release) struct fake_bucket fake = fake_bucket_init(NO_FAULT);
     uint64_t random = test_seed();
-    uint32_t rows[40];
-    for (uint32_t i = 0; i < COUNT_OF(rows); i++)
-        rows[i] = i;
-    struct partition *source = made_partition_of_many_lines(random, COUNT_OF(rows), &arena);
-    struct block_writer *writer;
-    uint64_t size;
-    EXPECT_OK(block_writer_create(&fake.bucket, "team",
-                                  &(struct block_meta){.name = NAME, .generation = 1},
-                                  DEADLINE_NEVER, &arena, &writer, &err) &&
-              block_writer_add(writer, source, rows, COUNT_OF(rows), SIZE_MAX, &err) &&
-              block_writer_commit(writer, (struct lineage){0}, &size, &err));
-
-    struct budget budget = {.name = "everything", .limit_bytes = GIB};
-    struct block_shelf shelf = {.bucket = &fake.bucket};
-    struct selector all = {0};
-    const struct search search = {.scope = &(struct scope){"team", &all, .range = {0, INT64_MAX}},
-                                  .budget = &budget};
+    struct partition *source = made_partition_of_many_lines(random, 40, &arena);
     uint64_t before = random;
-    EXPECT_OK(cache_create(&budget, &shelf.cache, &err) &&
-              block_search(shelf, (struct container){NAME, size}, &search,
-                           (struct partition_visitor){compare_scans, &random}, &err));
-    cache_destroy(shelf.cache);
+    merged_block_visit(source, NAME_TREES_IF_LARGE,
+                       (struct partition_visitor){compare_scans, &random});
     EXPECT(random != before);
 }

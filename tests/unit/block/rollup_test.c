@@ -1,13 +1,10 @@
 // Rollups of every span and key give what the rows do, over a whole day.
-#include "common/block/reader.h"
-#include "common/block/writer.h"
 #include "common/source/scan.h"
 #include "tests/unit/block/made_partition.h"
-#include "tests/unit/support/fake_bucket.h"
+#include "tests/unit/block/merged_block.h"
 #include "tests/unit/support/fake_clock.h"
 #include "tests/unit/support/test.h"
 
-#define NAME "001-1-2-test.kiln"
 #define ROW_COUNT 12000
 #define MAX_STACKS 64
 
@@ -80,40 +77,19 @@ TEST(any_range_of_a_day_sums_as_its_rows_do_and_reads_few_of_them)
 {
     struct error err;
     CLEANUP(arena_release) struct arena arena = arena_init(NULL);
-    CLEANUP(fake_bucket_release) struct fake_bucket fake = fake_bucket_init(NO_FAULT);
     uint64_t random = test_seed();
     struct partition *source = made_partition(random, "day", ROW_COUNT, 40, &arena);
-    uint32_t *ids = ARENA_ARRAY(&arena, uint32_t, ROW_COUNT, &err);
     struct rows rows;
     struct dictionary dictionary;
-    EXPECT_OK(ids && source->ops->rows(source, &rows, &err) &&
+    EXPECT_OK(source->ops->rows(source, &rows, &err) &&
               source->ops->dictionary(source, &dictionary, &err));
     // With inlined calls, the name tree might be too large to keep.
     for (size_t i = 0; i < dictionary.symbols.locations.count; i++)
         dictionary.symbols.locations.items[i].line_count &= 1;
-    for (uint32_t i = 0; i < ROW_COUNT; i++) {
-        ids[i] = i;
+    for (uint32_t i = 0; i < ROW_COUNT; i++)
         ((struct row *)rows.items)[i].time_ns =
             FAKE_CLOCK_START_NS + (int64_t)test_random(&random, 86400) * NS_PER_SECOND;
-    }
-    struct block_writer *writer;
-    uint64_t size;
-    EXPECT_OK(block_writer_create(&fake.bucket, "team",
-                                  &(struct block_meta){.name = NAME, .generation = 1},
-                                  DEADLINE_NEVER, &arena, &writer, &err));
-    block_writer_name_all_trees(writer);
-    EXPECT_OK(block_writer_add(writer, source, ids, ROW_COUNT, SIZE_MAX, &err) &&
-              block_writer_commit(writer, (struct lineage){0}, &size, &err));
-
-    struct budget budget = {.name = "everything", .limit_bytes = GIB};
-    struct block_shelf shelf = {.bucket = &fake.bucket};
-    struct selector all = {0};
-    const struct search search = {.scope = &(struct scope){"team", &all, .range = {0, INT64_MAX}},
-                                  .budget = &budget};
     uint64_t before = random;
-    EXPECT_OK(cache_create(&budget, &shelf.cache, &err) &&
-              block_search(shelf, (struct container){NAME, size}, &search,
-                           (struct partition_visitor){compare, &random}, &err));
-    cache_destroy(shelf.cache);
+    merged_block_visit(source, NAME_TREES_ALWAYS, (struct partition_visitor){compare, &random});
     EXPECT(random != before);
 }

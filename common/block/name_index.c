@@ -1,6 +1,6 @@
-#include "common/block/names.h"
+#include "common/block/name_index.h"
 
-bool names_are_stored(const struct dictionary *dictionary, const uint32_t *stack_ids)
+bool name_index_is_complete(const struct dictionary *dictionary, const uint32_t *stack_ids)
 {
     for (size_t i = 1; i < dictionary->node_count; i++) {
         if (stack_ids[i] &&
@@ -29,8 +29,8 @@ static bool read_names(const struct block_file *file, const struct footer_entry 
     return true;
 }
 
-bool names_load(const struct block_file *file, const struct footer_entry *entry, uint32_t partition,
-                struct arena *user, struct bytes *out, struct error *err)
+bool name_index_load(const struct block_file *file, const struct footer_entry *entry,
+                     uint32_t partition, struct arena *user, struct bytes *out, struct error *err)
 {
     *out = (struct bytes){0};
     if (!entry->names.size)
