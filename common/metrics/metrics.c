@@ -42,7 +42,7 @@ bool metrics_create(struct metrics **out, struct error *err)
 {
     struct metrics *metrics = malloc(sizeof *metrics);
     if (!metrics)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for metrics");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for metrics");
     *metrics = (struct metrics){.start_ns = clock_now_ns(clock_system()),
                                 .mutex = PTHREAD_MUTEX_INITIALIZER,
                                 .arena = arena_init(NULL)};

@@ -30,9 +30,9 @@ static bool value_type_decode(struct reader *reader, struct value_type *out)
     return reader_sized(reader, &out->type) && reader_sized(reader, &out->unit);
 }
 
+// Fingerprints are hashes of this encoding, and are stored, so it never changes.
 void series_encode(const struct series *series, struct writer *writer)
 {
-    // Types first, so that sorting encodings brings series with the same columns together.
     writer_uvarint(writer, series->type_count);
     for (size_t i = 0; i < series->type_count; i++)
         value_type_encode(series->types[i], writer);

@@ -46,9 +46,8 @@ static bool try_frame(struct trial *trial, const struct location *location, uint
     uint32_t of_address = UNTRIED;
     uint32_t *verdict = &of_address;
     if (location->line_count) {
-        struct line line =
-            symbols->lines.items[location->first_line + location->line_count - 1 - frame];
-        verdict = &trial->verdicts[symbols->functions.items[line.function].name];
+        uint32_t function = location_frame_function(symbols, location, frame);
+        verdict = &trial->verdicts[symbols->functions.items[function].name];
     }
     if (*verdict == UNTRIED) {
         struct bytes name;

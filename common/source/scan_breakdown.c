@@ -3,7 +3,7 @@
 // walked once for each label set.
 #include "common/source/scan_breakdown.h"
 
-#include "common/source/slots.h"
+#include "common/source/bins.h"
 
 // Sums by stack, with a list of those that have one.
 struct pile {
@@ -25,9 +25,9 @@ struct scanning {
     struct breakdown_builder *builder;
     struct matching matching;
     struct pace pace;
-    struct slots slots;
-    const struct slot_run *run; // That of the pick at hand.
-    struct slot open;           // What the piles are of.
+    struct bins bins;
+    const struct bin_run *run; // That of the pick at hand.
+    struct bin open;           // What the piles are of.
     struct pile batch;
 
     // For functions.
@@ -156,13 +156,13 @@ static bool close_batch(struct scanning *scanning, struct error *err)
     return breakdown_builder_count(scanning->builder, together, err);
 }
 
-static bool move_to(struct scanning *scanning, struct slot slot, struct error *err)
+static bool move_to(struct scanning *scanning, struct bin bin, struct error *err)
 {
-    bool is_same_group = slot.label_set == scanning->open.label_set;
-    if (is_same_group && slot.batch == scanning->open.batch)
+    bool is_same_group = bin.label_set == scanning->open.label_set;
+    if (is_same_group && bin.batch == scanning->open.batch)
         return true;
     bool ok = close_batch(scanning, err) && (is_same_group || close_group(scanning, err));
-    scanning->open = slot;
+    scanning->open = bin;
     return ok;
 }
 
@@ -174,7 +174,7 @@ static bool add_samples(void *context, size_t index, const struct samples *sampl
     const int64_t *values = samples->values[pick_type(pick)];
     while (index >= scanning->run->first_pick + scanning->run->pick_count)
         scanning->run++;
-    if (!move_to(scanning, scanning->run->slot, err))
+    if (!move_to(scanning, scanning->run->bin, err))
         return false;
     for (size_t i = 0; i < samples->count; i++) {
         if (scanning->matching.nearest[samples->stacks[i]] &&
@@ -186,22 +186,22 @@ static bool add_samples(void *context, size_t index, const struct samples *sampl
 
 static int compare_places(const void *a, const void *b)
 {
-    const struct slot_run *left = a;
-    const struct slot_run *right = b;
+    const struct bin_run *left = a;
+    const struct bin_run *right = b;
     return COMPARE(left->first_pick, right->first_pick);
 }
 
 static int compare_runs(const void *a, const void *b)
 {
-    const struct slot_run *left = a;
-    const struct slot_run *right = b;
-    return left->slot.batch != right->slot.batch ? COMPARE(left->slot.batch, right->slot.batch)
-                                                 : compare_places(a, b);
+    const struct bin_run *left = a;
+    const struct bin_run *right = b;
+    return left->bin.batch != right->bin.batch ? COMPARE(left->bin.batch, right->bin.batch)
+                                               : compare_places(a, b);
 }
 
 // `runs` are those of one batch, and are emptied if rollups stand for all of it. `offered` has room
 // for their picks, and `is_left` is by row.
-static bool roll_batch_up(struct scanning *scanning, struct slot_run *runs, size_t run_count,
+static bool roll_batch_up(struct scanning *scanning, struct bin_run *runs, size_t run_count,
                           struct pick *offered, bool *is_left, struct error *err)
 {
     struct pile *pile = &scanning->batch;
@@ -214,7 +214,7 @@ static bool roll_batch_up(struct scanning *scanning, struct slot_run *runs, size
     }
     // This also sums the stacks that hold no match, and nothing looks at those.
     pick_list left = {.items = offered, .count = count};
-    if (!move_to(scanning, runs->slot, err) ||
+    if (!move_to(scanning, runs->bin, err) ||
         !scanning->partition->ops->rollups(scanning->partition, SUM_BY_STACK, &left, NULL,
                                            pile->sums, err))
         return false;
@@ -233,14 +233,14 @@ static void keep_picks(struct scanning *scanning, const bool *is_left)
 {
     struct pick *picks = scanning->selection->picks.items;
     uint32_t kept = 0;
-    for (size_t i = 0; i < scanning->slots.runs.count; i++) {
-        struct slot_run *run = &scanning->slots.runs.items[i];
+    for (size_t i = 0; i < scanning->bins.runs.count; i++) {
+        struct bin_run *run = &scanning->bins.runs.items[i];
         uint32_t first = kept;
         for (size_t j = run->first_pick; j < run->first_pick + run->pick_count; j++) {
             if (is_left[picks[j].row])
                 picks[kept++] = picks[j];
         }
-        *run = (struct slot_run){run->slot, first, kept - first};
+        *run = (struct bin_run){run->bin, first, kept - first};
     }
     scanning->selection->picks.count = kept;
 }
@@ -249,8 +249,8 @@ static void keep_picks(struct scanning *scanning, const bool *is_left)
 static bool add_rollups(struct scanning *scanning, struct error *err)
 {
     struct partition *partition = scanning->partition;
-    struct slot_run *runs = scanning->slots.runs.items;
-    size_t run_count = scanning->slots.runs.count;
+    struct bin_run *runs = scanning->bins.runs.items;
+    size_t run_count = scanning->bins.runs.count;
     bool *is_left = ARENA_ZEROED(partition->arena, bool, partition->id.record_count, err);
     struct pick *offered =
         ARENA_ARRAY(partition->arena, struct pick, scanning->selection->picks.count, err);
@@ -258,7 +258,7 @@ static bool add_rollups(struct scanning *scanning, struct error *err)
         return false;
     SORT(runs, run_count, compare_runs);
     for (size_t first = 0, end = 0; first < run_count; first = end) {
-        while (end < run_count && runs[end].slot.batch == runs[first].slot.batch)
+        while (end < run_count && runs[end].bin.batch == runs[first].bin.batch)
             end++;
         if (!roll_batch_up(scanning, runs + first, end - first, offered, is_left, err))
             return false;
@@ -294,11 +294,10 @@ bool scan_breakdown(struct selection *selection, const struct breakdown_shape *s
     if (!scanning.matching.stacks.count)
         return breakdown_builder_pass(builder, partition->service, err);
     // A rollup sums all series, so it can serve only where they are one group.
-    if (!prepare(&scanning, err) ||
-        !slots_assign(selection, shape, builder, &scanning.slots, err) ||
-        (scanning.slots.is_one_group && partition->ops->rollups && !add_rollups(&scanning, err)))
+    if (!prepare(&scanning, err) || !bins_assign(selection, shape, builder, &scanning.bins, err) ||
+        (scanning.bins.is_one_group && partition->ops->rollups && !add_rollups(&scanning, err)))
         return false;
-    scanning.run = scanning.slots.runs.items;
+    scanning.run = scanning.bins.runs.items;
     const struct sample_reading reading = {.picks = selection->picks.items,
                                            .pick_count = selection->picks.count,
                                            .visit = add_samples,

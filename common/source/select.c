@@ -56,21 +56,16 @@ bool scope_matching_types(const struct scope *scope, const struct partition *par
                                out, err);
 }
 
+static int compare_id(const void *sought, const void *listed)
+{
+    const struct bytes *id = sought;
+    return memcmp(id->data, listed, id->size);
+}
+
 bool id_list_admits(struct id_list list, const uint8_t *id, size_t size)
 {
-    size_t low = 0;
-    size_t high = list.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        int order = memcmp(list.ids + middle * size, id, size);
-        if (order == 0)
-            return true;
-        if (order < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return list.count == 0;
+    const struct bytes sought = {id, size};
+    return !list.count || bsearch(&sought, list.ids, list.count, size, compare_id);
 }
 
 static bool skips_cell(const struct share *share, const struct series *series, int64_t time_ns)

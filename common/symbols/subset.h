@@ -1,6 +1,6 @@
 // common/symbols/subset.h: a part of some symbol tables, sorted so that it compresses well: strings
-// by their bytes, functions by name, and locations by function and line. Nearly every reference is
-// then a small step from the one before.
+// by their bytes, functions by name, and locations by mapping, address, function and line. Nearly
+// every reference is then a small step from the one before.
 #pragma once
 #include "common/symbols/symbols.h"
 

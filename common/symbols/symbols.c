@@ -12,10 +12,8 @@ size_t symbols_text_size(const struct symbols *symbols, size_t first)
 
 static struct bytes base_name(struct bytes path)
 {
-    size_t from = path.size;
-    while (from > 0 && path.data[from - 1] != '/')
-        from--;
-    return bytes_slice(path, from, path.size);
+    const uint8_t *slash = path.size ? memrchr(path.data, '/', path.size) : NULL;
+    return slash ? bytes_slice(path, (size_t)(slash - path.data) + 1, path.size) : path;
 }
 
 bool symbols_frame_name(const struct symbols *symbols, const struct location *location,

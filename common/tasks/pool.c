@@ -106,7 +106,7 @@ static bool start_lane(struct lane *lane, const char *name, size_t width, struct
 {
     lane->threads = calloc(width, sizeof *lane->threads);
     if (!lane->threads)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for %zu threads", width);
+        return error_set(err, CODE_UNAVAILABLE, "no memory for %zu threads", width);
     for (; lane->thread_count < width; lane->thread_count++) {
         pthread_t *thread = &lane->threads[lane->thread_count];
         int failure = pthread_create(thread, NULL, serve_lane, lane);
@@ -132,7 +132,7 @@ bool pool_create(size_t cores, size_t readers, struct tasks **out, struct error 
     ASSERT(cores > 0 && readers > 0);
     struct pool *pool = malloc(sizeof *pool);
     if (!pool)
-        return error_set(err, CODE_RESOURCE_EXHAUSTED, "no memory for the worker pool");
+        return error_set(err, CODE_UNAVAILABLE, "no memory for the worker pool");
     *pool = (struct pool){
         .tasks = {&ops}, .drained = PTHREAD_COND_INITIALIZER, .mutex = PTHREAD_MUTEX_INITIALIZER};
     for (size_t kind = 0; kind < TASK_CLASS_COUNT; kind++)

@@ -1,4 +1,4 @@
-#include "common/source/slots.h"
+#include "common/source/bins.h"
 
 static uint32_t batch_of(const struct breakdown_shape *shape, struct upload_place place)
 {
@@ -47,8 +47,8 @@ static bool count_uploads(const struct selection *selection, const struct row_or
     return true;
 }
 
-// Takes in the picks after a run's first for as long as they are sure to have its slot.
-static bool extend(const struct selection *selection, int64_t end_ns, struct slot_run *run,
+// Takes in the picks after a run's first for as long as they are sure to have its bin.
+static bool extend(const struct selection *selection, int64_t end_ns, struct bin_run *run,
                    int64_t *whole, struct error *err)
 {
     const struct pick *picks = selection->picks.items;
@@ -70,8 +70,8 @@ static bool extend(const struct selection *selection, int64_t end_ns, struct slo
     return true;
 }
 
-bool slots_assign(const struct selection *selection, const struct breakdown_shape *shape,
-                  struct breakdown_builder *builder, struct slots *out, struct error *err)
+bool bins_assign(const struct selection *selection, const struct breakdown_shape *shape,
+                 struct breakdown_builder *builder, struct bins *out, struct error *err)
 {
     struct partition *partition = selection->partition;
     const struct row_origin *origins = NULL;
@@ -81,7 +81,7 @@ bool slots_assign(const struct selection *selection, const struct breakdown_shap
                         (!partition->ops->origins(partition, &origins, err) ||
                          !count_uploads(selection, origins, &builder->upload_count, err))))
         return false;
-    *out = (struct slots){.is_one_group = true};
+    *out = (struct bins){.is_one_group = true};
     for (uint32_t next = 0; next < selection->picks.count;) {
         struct pick pick = selection->picks.items[next];
         uint32_t series = selection->rows.items[pick.row].series;
@@ -92,15 +92,15 @@ bool slots_assign(const struct selection *selection, const struct breakdown_shap
                 return false;
             label_sets[series]++;
         }
-        struct slot slot = {label_sets[series] - 1,
-                            batch_of(shape, place_of(selection, origins, next))};
-        struct slot_run run = {slot, .first_pick = next};
+        struct bin bin = {label_sets[series] - 1,
+                          batch_of(shape, place_of(selection, origins, next))};
+        struct bin_run run = {bin, .first_pick = next};
         int64_t whole;
-        if (!extend(selection, end_of(shape, slot.batch), &run, &whole, err) ||
-            !breakdown_builder_count_whole(builder, slot.label_set, whole, err) ||
+        if (!extend(selection, end_of(shape, bin.batch), &run, &whole, err) ||
+            !breakdown_builder_count_whole(builder, bin.label_set, whole, err) ||
             !VECTOR_PUSH(partition->arena, &out->runs, run, err))
             return false;
-        out->is_one_group &= slot.label_set == out->runs.items[0].slot.label_set;
+        out->is_one_group &= bin.label_set == out->runs.items[0].bin.label_set;
         next += run.pick_count;
     }
     return true;
