@@ -29,12 +29,6 @@ struct refusal {
 #define refusal_set(refusal, why, ...)                                                             \
     ((refusal)->reason = (why), error_set(&(refusal)->error, CODE_INVALID_ARGUMENT, __VA_ARGS__))
 
-// The most that a field of `struct limits` allows, where 0 lifts it.
-static inline size_t limit_or_none(int64_t limit)
-{
-    return limit > 0 ? (size_t)limit : SIZE_MAX;
-}
-
 // Counts one profile of `size` bytes.
 void discard_count(struct metrics *metrics, const char *tenant, enum discard_reason reason,
                    size_t size);

@@ -2,6 +2,7 @@
 
 #include "agent/ebpf/report.h"
 #include "agent/symbols/proc.h"
+#include "common/base/files.h"
 #include "common/base/log.h"
 
 #include <errno.h>
@@ -112,8 +113,12 @@ static bool read_kernel_symbols(struct ebpf_collector *collector, struct error *
 static void refresh_kernel_symbols(struct ebpf_collector *collector)
 {
     struct error err;
-    if (!read_kernel_symbols(collector, &err))
-        log_write(LOG_WARN, "eBPF: the kernel's functions will have no names: %s", err.message);
+    if (read_kernel_symbols(collector, &err))
+        return;
+    log_write(LOG_WARN, "eBPF: the kernel's functions will have no names: %s", err.message);
+    // A shortage of memory passes, so the next round tries again.
+    if (err.code == CODE_UNAVAILABLE)
+        collector->modules_hash = 0;
 }
 
 static bool report_round(struct ebpf_collector *collector, struct error *err)
@@ -265,6 +270,6 @@ void ebpf_collector_destroy(struct ebpf_collector *collector)
     arena_release(&collector->current.arena);
     arena_release(&collector->previous.arena);
     arena_release(&collector->kernel_arena);
-    close_descriptor(&collector->stop_fd);
+    descriptor_close(&collector->stop_fd);
     free(collector);
 }

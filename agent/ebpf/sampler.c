@@ -1,8 +1,8 @@
 #include "agent/ebpf/sampler.h"
 
 #include "agent/ebpf/privileges.h"
-#include "agent/symbols/proc.h"
 #include "common/base/clock.h"
+#include "common/base/files.h"
 #include "common/base/log.h"
 
 #include <bpf/bpf.h>
@@ -89,7 +89,7 @@ static bool parse_pids(struct sampler *sampler, const char *list, struct error *
             return error_set(err, CODE_INVALID_ARGUMENT,
                              "-agent.ebpf.pids: \"%.*s\" is not a process ID", BYTES_ARG(word));
         // This refuses a thread's ID too, which would never match.
-        CLEANUP(close_descriptor) int process = (int)syscall(SYS_pidfd_open, (int)pid, 0);
+        CLEANUP(descriptor_close) int process = (int)syscall(SYS_pidfd_open, (int)pid, 0);
         if (process < 0)
             return error_set_errno(err, errno, "-agent.ebpf.pids: find process %d", (int)pid);
         if (!VECTOR_PUSH(&sampler->arena, &sampler->pids, (uint32_t)pid, err))
@@ -166,7 +166,7 @@ static bool restrict_to(struct sampler *sampler, const char *cgroup, struct erro
     }
     if (!*cgroup)
         return true;
-    CLEANUP(close_descriptor) int folder = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(descriptor_close) int folder = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct statfs system;
     if (folder < 0 || fstatfs(folder, &system) != 0)
         return error_set_errno(err, errno, "-agent.ebpf.cgroup: open %s", cgroup);
@@ -189,7 +189,7 @@ static bool attach(struct sampler *sampler, int64_t sample_rate, struct error *e
                                     .disabled = true,
                                     .exclude_idle = true};
     for (int core = 0; core < sampler->core_count; core++) {
-        CLEANUP(close_descriptor)
+        CLEANUP(descriptor_close)
         int event = (int)syscall(SYS_perf_event_open, &timer, -1, core, -1, PERF_FLAG_FD_CLOEXEC);
         if (event < 0 && errno == ENODEV)
             continue; // The core is offline.
@@ -345,7 +345,7 @@ bool sampler_add_table(struct sampler *sampler, const struct unwind_rows *rows, 
                        struct error *err)
 {
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_INNER_MAP | BPF_F_MMAPABLE);
-    CLEANUP(close_descriptor)
+    CLEANUP(descriptor_close)
     int table = bpf_map_create(BPF_MAP_TYPE_ARRAY, "kiln_unwind", sizeof(uint32_t),
                                sizeof(struct unwind_row), (uint32_t)rows->list.count, &options);
     size_t size = rows->list.count * sizeof(struct unwind_row);

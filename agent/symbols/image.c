@@ -1,5 +1,5 @@
 #include "agent/symbols/image.h"
-#include "agent/symbols/proc.h"
+#include "common/base/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@ bool image_open(int folder, const char *path, bool confined, struct image *out, 
     *out = IMAGE_NONE;
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    CLEANUP(close_descriptor)
+    CLEANUP(descriptor_close)
     int place = confined ? (int)syscall(SYS_openat2, folder, path, &how, sizeof how)
                          : openat(folder, path, O_PATH | O_CLOEXEC);
     struct stat status;
@@ -35,7 +35,7 @@ bool image_open(int folder, const char *path, bool confined, struct image *out, 
 
 void image_close(struct image *image)
 {
-    close_descriptor(&image->fd);
+    descriptor_close(&image->fd);
     *image = IMAGE_NONE;
 }
 

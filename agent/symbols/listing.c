@@ -58,9 +58,7 @@ bool listing_parse(struct bytes text, enum listing_format format, struct arena *
                    struct listing *out, struct error *err)
 {
     struct listing listing = {0};
-    struct bytes mark = BYTES("\xef\xbb\xbf");
-    if (bytes_has_prefix(text, mark))
-        text = bytes_slice(text, mark.size, text.size);
+    text = bytes_without_bom(text);
     while (text.size && listing.names.count < UINT32_MAX) {
         struct code_range range = {.name = (uint32_t)listing.names.count};
         struct bytes name;

@@ -1,17 +1,11 @@
 #include "agent/symbols/proc.h"
 
+#include "common/base/files.h"
 #include "common/base/vector.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
-
-void close_descriptor(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
 
 static bool fail(int number, const char *verb, const char *path, struct error *err)
 {
@@ -26,7 +20,7 @@ static bool fail(int number, const char *verb, const char *path, struct error *e
 bool proc_read(int folder, const char *path, struct arena *arena, struct bytes *out,
                struct error *err)
 {
-    CLEANUP(close_descriptor) int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(descriptor_close) int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail(errno, "open", path, err);
     VECTOR(uint8_t) text = {0};

@@ -1,4 +1,4 @@
-// agent/symbols/proc.h: the files of /proc, and the descriptors that lead to them.
+// agent/symbols/proc.h: the files of /proc.
 #pragma once
 #include "common/base/arena.h"
 
@@ -6,6 +6,3 @@
 // process is gone, and with CODE_PERMISSION_DENIED if we may not look.
 MUST_USE bool proc_read(int folder, const char *path, struct arena *arena, struct bytes *out,
                         struct error *err);
-
-// For CLEANUP. Accepts -1, and leaves it.
-void close_descriptor(int *fd);

@@ -1,6 +1,7 @@
 #include "agent/symbols/space.h"
 
 #include "agent/symbols/proc.h"
+#include "common/base/files.h"
 #include "common/base/hash.h"
 #include "common/base/log.h"
 
@@ -40,7 +41,7 @@ void space_release(struct space *space)
     drop_mappings(space);
     arena_release(&space->jit_arena);
     image_close(&space->perf_map);
-    close_descriptor(&space->folder);
+    descriptor_close(&space->folder);
 }
 
 // "start-end r-xp offset device inode path"
@@ -105,7 +106,7 @@ static bool open_image(const struct space *space, const struct code_mapping *map
 
 static void open_binary(const struct space *space, struct code_mapping *mapping)
 {
-    CLEANUP(close_descriptor) int root = openat(space->folder, "root", O_PATH | O_CLOEXEC);
+    CLEANUP(descriptor_close) int root = openat(space->folder, "root", O_PATH | O_CLOEXEC);
     struct image image;
     struct binary *binary;
     struct error err;
@@ -183,7 +184,7 @@ static bool reopen_perf_map(struct space *space)
     }
     char path[64];
     snprintf(path, sizeof path, "/tmp/perf-%" PRId64 ".map", pid);
-    CLEANUP(close_descriptor) int root = openat(space->folder, "root", O_PATH | O_CLOEXEC);
+    CLEANUP(descriptor_close) int root = openat(space->folder, "root", O_PATH | O_CLOEXEC);
     CLEANUP(image_close) struct image map = IMAGE_NONE;
     struct stat file;
     // Anyone can write to /tmp, and so could give names to another's code.

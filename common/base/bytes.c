@@ -33,6 +33,12 @@ struct bytes bytes_take_until(struct bytes *rest, uint8_t separator)
     return taken;
 }
 
+struct bytes bytes_without_bom(struct bytes text)
+{
+    const struct bytes bom = BYTES("\xef\xbb\xbf");
+    return bytes_has_prefix(text, bom) ? bytes_slice(text, bom.size, text.size) : text;
+}
+
 struct bytes bytes_trim(struct bytes value)
 {
     size_t from = 0;

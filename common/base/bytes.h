@@ -69,6 +69,9 @@ struct bytes bytes_take_until(struct bytes *rest, uint8_t separator);
 // Drops ASCII white space from both ends.
 struct bytes bytes_trim(struct bytes value);
 
+// Drops the byte order mark that an editor may have put first.
+struct bytes bytes_without_bom(struct bytes text);
+
 // Reads a whole decimal integer with an optional sign; false if it is none or does not fit.
 MUST_USE bool bytes_to_int64(struct bytes value, int64_t *out);
 

@@ -5,11 +5,12 @@
 
 #include <unistd.h>
 
-// For CLEANUP. Accepts -1.
-static inline void descriptor_close(const int *descriptor)
+// For CLEANUP. Accepts -1, and leaves it.
+static inline void descriptor_close(int *descriptor)
 {
     if (*descriptor >= 0)
         close(*descriptor);
+    *descriptor = -1;
 }
 
 // Makes every directory that `path` names before a '/', durably. `at` is where a relative path

@@ -39,11 +39,9 @@ bool text_read(const char *path, struct arena *arena, struct bytes *out, struct 
 bool text_read_without_bom(const char *path, struct arena *arena, struct bytes *out,
                            struct error *err)
 {
-    const struct bytes bom = BYTES("\xef\xbb\xbf");
     if (!text_read(path, arena, out, err))
         return false;
-    if (bytes_has_prefix(*out, bom))
-        *out = bytes_slice(*out, bom.size, out->size);
+    *out = bytes_without_bom(*out);
     return true;
 }
 

@@ -5,7 +5,7 @@
 
 static struct bytes text_of(struct bytes data)
 {
-    return bytes_trim(text_without_bom(data));
+    return bytes_trim(bytes_without_bom(data));
 }
 
 // A string that holds the same word is not followed by a colon.

@@ -9,7 +9,7 @@ struct bytes text_take_line(struct bytes *text)
     *text = bytes_slice(*text, size, text->size);
     size_t end_size = bytes_has_prefix(*text, BYTES("\r\n")) ? 2 : MIN(text->size, 1);
     *text = bytes_slice(*text, end_size, text->size);
-    return text_without_bom(line);
+    return bytes_without_bom(line);
 }
 
 size_t text_span(struct bytes text, const char *characters)

@@ -7,12 +7,6 @@
 // Text that was copied from a page has these in place of spaces.
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-static inline struct bytes text_without_bom(struct bytes text)
-{
-    const struct bytes bom = BYTES("\xef\xbb\xbf");
-    return bytes_has_prefix(text, bom) ? bytes_slice(text, bom.size, text.size) : text;
-}
-
 // Takes a line that ends in LF, CRLF or CR. Files that were joined have a BOM on a later line too.
 struct bytes text_take_line(struct bytes *text);
 

@@ -32,8 +32,7 @@ static void release_document(void *subject)
 
 bool json_parse(struct bytes text, struct arena *arena, json_t **out, struct error *err)
 {
-    if (bytes_has_prefix(text, BYTES("\xef\xbb\xbf")))
-        text = bytes_slice(text, 3, text.size);
+    text = bytes_without_bom(text);
     if (!text.size)
         return error_set(err, CODE_INVALID_ARGUMENT, "bad JSON: the text is empty");
     struct document *document = ARENA_NEW(arena, struct document, err);

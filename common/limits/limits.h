@@ -59,6 +59,12 @@ int64_t limits_longest_retention_ns(const struct limits *limits);
 // kiln's defaults.
 struct limits limits_default(void);
 
+// The most that a field of `struct limits` allows, where 0 lifts it.
+static inline size_t limit_or_none(int64_t limit)
+{
+    return limit > 0 ? (size_t)limit : SIZE_MAX;
+}
+
 struct tenant_limits {
     const char *tenant;
     struct limits limits;

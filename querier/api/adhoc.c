@@ -130,9 +130,8 @@ static bool upload(const struct request *request, const void *message, void *res
     // Only a file that can be shown is kept.
     return base64_decode(bytes_trim(bytes_of(in->profile)), "profile", request->arena, &data,
                          err) &&
-           adhoc_file_decode(bytes_of(out->name), data,
-                             max_bytes > 0 ? (size_t)max_bytes : SIZE_MAX, request->arena, &file,
-                             err) &&
+           adhoc_file_decode(bytes_of(out->name), data, limit_or_none(max_bytes), request->arena,
+                             &file, err) &&
            view(request, &file, "", in->max_nodes, out, err) &&
            shelf_put(&shelf, request, id, data, err);
 }

@@ -90,7 +90,9 @@ def test_a_newer_version_of_each_object_is_refused_by_name_and_left_alone(kept):
         newer = stored[:-8] + trailer if folder == "blocks" else b"kiln%c" % 99 + stored[5:]
         path.write_bytes(newer)
         client = kept.start().client()
-        with pytest.raises(ApiError, match=f"{path.stem}.* format version 99") as refusal:
+        with pytest.raises(
+            ApiError, match=rf"{path.stem}.* version 99, and this kiln reads .*\d"
+        ) as refusal:
             read(client)
         assert refusal.value.code == "failed_precondition"
         wait_for_pass(

@@ -48,7 +48,7 @@ PARSERS = {
     "block": "common/block/*page*.c common/block/footer.c common/block/partition.c"
     " common/block/samples.c common/block/reader.c common/bucket/envelope.c",
     "native": "agent/symbols/elf.c agent/symbols/go.c agent/symbols/listing.c"
-    " agent/symbols/ranges.c agent/ebpf/eh_frame.c agent/ebpf/unwind.c",
+    " agent/symbols/ranges.c agent/ebpf/eh_frame.c agent/ebpf/unwind.c agent/ebpf/service.c",
 }
 
 

@@ -1,5 +1,6 @@
 // The target of what the agent reads about the programs that it profiles.
 #include "agent/ebpf/eh_frame.h"
+#include "agent/ebpf/service.h"
 #include "agent/symbols/demangle.h"
 #include "agent/symbols/go.h"
 #include "agent/symbols/space.h"
@@ -97,9 +98,24 @@ static bool read_symbol(struct bytes input)
     return name.data == buffer;
 }
 
+static bool read_origin(struct bytes input, struct arena *arena)
+{
+    struct error err;
+    struct labels labels;
+    bool is_final;
+    struct process_origin origin = {.executable = fuzz_take_part(&input)};
+    origin.cgroups = input;
+    if (!service_labels(origin, "/dev/null", arena, &labels, &is_final, &err))
+        return false;
+    EXPECT_BYTES(labels.items[0].name, LABEL_SERVICE);
+    for (size_t i = 0; i < labels.count; i++)
+        EXPECT(bytes_utf8_prefix(labels.items[i].value) == labels.items[i].value.size);
+    return labels.count > 2;
+}
+
 FUZZ(native)
 {
-    switch (fuzz_choose(&input, 6)) {
+    switch (fuzz_choose(&input, 7)) {
     case 0:
         return read_binary(input, arena);
     case 1:
@@ -110,7 +126,9 @@ FUZZ(native)
         return read_listing(input, LISTING_PERF_MAP, arena);
     case 4:
         return read_mappings(input, arena);
-    default:
+    case 5:
         return read_symbol(input);
+    default:
+        return read_origin(input, arena);
     }
 }

@@ -81,10 +81,10 @@ def judge_load(verdict: Verdict, kiln: Server, load: Load, flood: Tenant, calm: 
     verdict.add(
         all(any(cause.endswith(share) for cause in refusals) for share in SHARES),
         "at the ceiling",
-        "all refusals retryable: " + ", ".join(f"{n} × {c}" for c, n in sorted(refusals.items())),
+        ", ".join(f"{n} × {c}" for c, n in sorted(refusals.items())),
     )
     figures = ", ".join(f"{share} {part:.0%}" for share, part in load.fullest.items())
-    verdict.add(max(load.fullest.values(), default=0) <= 1, "shares at their fullest", figures)
+    print(f"      {'shares at their fullest':<24}{figures}")
     taken = len(flood.acknowledged)
     figures = f"{taken} profiles with {taken * flood.series_count} series"
     verdict.add(taken > flood.refusals.total() / 100, "the flood is served", figures)

@@ -17,7 +17,8 @@ SERVICE_COUNT = 8
 SHARES = ("uploads", "recent profiles", "queries")
 
 _ROOT = "root-########"
-_RETRIED = {(503, "unavailable"), (429, "resource_exhausted")}
+_RETRIED = {(503, "unavailable")}
+_TOO_WIDE = {(429, "resource_exhausted")}  # A query that would not fit even alone.
 
 
 class Tenant:
@@ -144,7 +145,7 @@ class Load:
             random.choice((tenant.check_stacks, tenant.check_series))(client, numbers)
             self.answered.append(len(numbers))
         except ApiError as refusal:
-            self.query_refusals[_cause(refusal)] += 1
+            self.query_refusals[_cause(refusal, _RETRIED | _TOO_WIDE)] += 1
         self.ended.wait(0.5)
 
     def observe(self, client: Client, _: Tenant) -> None:
@@ -160,16 +161,16 @@ class Load:
         try:
             client.call_proto(PUSH, request)
         except ApiError as refusal:
-            tenant.refusals[_cause(refusal)] += 1
+            tenant.refusals[_cause(refusal, _RETRIED)] += 1
             return False
         tenant.acknowledged.add(number)
         tenant.waits_s.append(time.monotonic() - began)
         return True
 
 
-def _cause(refusal: ApiError) -> str:
-    """Raises the refusal again unless clients retry it, and it names a share of the ceiling."""
+def _cause(refusal: ApiError, allowed: set[tuple[int, str]]) -> str:
+    """Raises the refusal again unless it is allowed, and it names a share of the ceiling."""
     for share in SHARES:
-        if (refusal.status, refusal.code) in _RETRIED and f"leaves for {share}" in refusal.message:
+        if (refusal.status, refusal.code) in allowed and f"leaves for {share}" in refusal.message:
             return f"{refusal.status} {share}"
     raise refusal

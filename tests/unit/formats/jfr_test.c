@@ -190,6 +190,16 @@ TEST(a_jfr_chunk_that_would_never_end_is_refused)
                        CODE_INVALID_ARGUMENT, "chain of its constant pools has no end");
 }
 
+TEST(a_jfr_chunk_with_too_many_types_is_refused)
+{
+    CLEANUP(arena_release) struct arena arena = arena_init(NULL);
+    struct error err;
+    struct writer types = writer_init(&arena, &err);
+    for (int i = 1; i <= 65537; i++)
+        writer_printf(&types, "%d Type\n", i);
+    expect_refusal(arena_string(&arena, written(&types), &err), "", "", "more than 65536 types");
+}
+
 TEST(a_long_java_name_in_many_methods_meets_the_limit)
 {
     CLEANUP(arena_release) struct arena arena = arena_init(NULL);

@@ -1,4 +1,6 @@
 #include "common/membership/stored.h"
+
+#include "common/base/writer.h"
 #include "tests/unit/support/test.h"
 
 // A roster as format 1 has it. These bytes never change.
@@ -57,4 +59,21 @@ TEST(a_damaged_roster_is_refused_or_makes_a_ring)
         damaged[bit / 8] ^= (uint8_t)(1 << bit % 8);
     }
     EXPECT(refusal_count > 0);
+}
+
+TEST(a_roster_past_the_limit_is_neither_written_nor_read)
+{
+    CLEANUP(arena_release) struct arena arena = arena_init(NULL);
+    struct error err;
+    struct writer writer = writer_init(&arena, &err);
+    for (size_t i = 0; i <= RING_MAX_MEMBERS; i++)
+        writer_bytes(&writer, BYTES(FIRST_FORMAT));
+    struct bytes stored;
+    EXPECT_OK(writer_finish(&writer, &stored));
+    struct roster roster;
+    EXPECT_ERROR(roster_decode(stored, &arena, &roster, &err), CODE_DATA_LOSS, "over 1000 members");
+    static struct ring_member members[RING_MAX_MEMBERS + 1];
+    roster = (struct roster){.members = members, .member_count = COUNT_OF(members)};
+    EXPECT_ERROR(roster_encode(&roster, &arena, &stored, &err), CODE_FAILED_PRECONDITION,
+                 "at most 1000 ingesters");
 }

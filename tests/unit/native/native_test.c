@@ -1,6 +1,6 @@
 #include "agent/symbols/demangle.h"
-#include "agent/symbols/proc.h"
 #include "agent/symbols/space.h"
+#include "common/base/files.h"
 #include "tests/unit/support/scratch.h"
 #include "tests/unit/support/test.h"
 
@@ -149,7 +149,7 @@ TEST(a_perf_map_is_followed_when_it_is_replaced_and_kept_when_it_is_deleted)
     EXPECT_OK(space_open(&space, &binaries, 0, &err));
     static const char *const names[] = {"old", "new"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        CLEANUP(close_descriptor) int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+        CLEANUP(descriptor_close) int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
         EXPECT(dprintf(file, "1000 10 %s\n", names[i]) > 0);
         EXPECT_OK(space_refresh_jit(&space, &err));
         EXPECT_EQ(unlink(path), 0);
@@ -196,7 +196,7 @@ TEST(a_link_stays_in_the_root_and_a_pipe_is_refused)
     const char *folder = scratch_directory(&arena);
     const char *outside = scratch_file(scratch_directory(&arena), "file", "outside", &arena);
     scratch_file(folder, "file", "in", &arena);
-    CLEANUP(close_descriptor) int root = open(folder, O_PATH | O_CLOEXEC);
+    CLEANUP(descriptor_close) int root = open(folder, O_PATH | O_CLOEXEC);
     EXPECT(!symlinkat("/file", root, "near") && !symlinkat(outside, root, "far") &&
            !mkfifoat(root, "pipe", 0600));
     struct image image;

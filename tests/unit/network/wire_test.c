@@ -52,7 +52,7 @@ TEST(a_newer_sender_is_understood_unless_it_says_that_it_would_not_be)
     struct call call = {.arena = &arena};
     EXPECT_OK(read_call(BYTES(FIRST_VERSION "\xf8\x07\x01"), &call, &err)); // Field 127.
     EXPECT_ERROR(read_call(BYTES(FIRST_VERSION "\x08\x02"), &call, &err), CODE_UNIMPLEMENTED,
-                 "needs version 2 of the internal protocol");
+                 "needs version 2 of the internal protocol, and its reader has version 1");
     EXPECT_ERROR(read_call(BYTES(FIRST_VERSION "\x18\x63"), &call, &err), CODE_UNIMPLEMENTED,
                  "does not know what is asked");
 }

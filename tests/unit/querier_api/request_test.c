@@ -77,3 +77,18 @@ TEST(any_media_range_of_any_accept_header_can_allow_utf8_names)
     EXPECT(!allows_utf8("allow-utf8-labelnames=true"));
     EXPECT(!allows_utf8(""));
 }
+
+TEST(label_names_have_a_limit)
+{
+    CLEANUP(arena_release) struct arena arena = arena_init(NULL);
+    struct request request = {.arena = &arena};
+    struct error err;
+    char name[] = "pod";
+    char *given[1001];
+    for (size_t i = 0; i < COUNT_OF(given); i++)
+        given[i] = name;
+    struct names names;
+    EXPECT_OK(request_label_names(&request, "group_by", given, 1000, &names, &err));
+    EXPECT_ERROR(request_label_names(&request, "group_by", given, 1001, &names, &err),
+                 CODE_INVALID_ARGUMENT, "group_by has 1001 names, and the limit is 1000");
+}

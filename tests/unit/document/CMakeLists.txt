@@ -1,0 +1,1 @@
+kiln_test(document USES document)
