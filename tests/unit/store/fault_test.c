@@ -1,5 +1,5 @@
-// Each allocation fails in turn, on the paths that tests/blackbox/test_faults.py cannot repeat
-// quickly; and the log's own records are damaged.
+// Each allocation fails in turn, on the paths that tests/blackbox/test_fault_sweeps.py cannot
+// repeat quickly; and the log's own records are damaged.
 #include "common/base/log.h"
 #include "tests/unit/store/rig.h"
 
