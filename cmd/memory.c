@@ -1,9 +1,7 @@
 #include "cmd/memory.h"
 
 #include <malloc.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include <uv.h>
 
 // Code, stacks and the libraries' own tables.
 #define PROGRAM_BYTES (24 * MIB)
@@ -66,22 +64,12 @@ void memory_init(struct memory *memory, size_t limit_bytes, unsigned targets)
     mallopt(M_TRIM_THRESHOLD, 2 * kept_bytes);
 }
 
-// SIZE_MAX if the kernel does not say.
-static size_t resident_bytes(void)
-{
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (!file)
-        return SIZE_MAX;
-    char line[128];
-    const char *second = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    fclose(file);
-    return second ? strtoul(second, NULL, 10) * (size_t)getpagesize() : SIZE_MAX;
-}
-
 // glibc gives each thread a heap of its own, which shrinks only from its end. So every heap stays
 // near its own peak, though the threads that draw on one share peak at different times.
 void memory_trim(const struct memory *memory)
 {
-    if (resident_bytes() > memory->limit_bytes / 100 * TRIM_PERCENT)
+    size_t resident_bytes;
+    if (uv_resident_set_memory(&resident_bytes) != 0 ||
+        resident_bytes > memory->limit_bytes / 100 * TRIM_PERCENT)
         malloc_trim(0);
 }

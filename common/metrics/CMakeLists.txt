@@ -1,1 +1,1 @@
-kiln_library(metrics USES base)
+kiln_library(metrics USES base PACKAGES libuv)
