@@ -12,6 +12,7 @@ struct listener {
     grpc_completion_queue *queue;
     grpc_server *server;
     void *methods[LINK_ROUTE_COUNT];
+    struct incoming *first[LINK_ROUTE_COUNT]; // Until it starts.
     struct event shut_down;
 
     pthread_mutex_t mutex;
@@ -34,7 +35,10 @@ struct incoming {
     grpc_slice details;
     int was_canceled;
     atomic_bool is_canceled;
+    bool is_reused; // There was no memory for the route's next call, so that waits for this one's.
 };
+
+static void expect(struct listener *listener, enum link_route route, struct incoming *incoming);
 
 static void drop_hold(struct listener *listener)
 {
@@ -50,8 +54,12 @@ static void incoming_destroy(struct incoming *incoming)
     grpc_metadata_array_destroy(&incoming->headers);
     if (incoming->call)
         grpc_call_unref(incoming->call);
-    drop_hold(incoming->listener);
-    free(incoming);
+    struct listener *listener = incoming->listener;
+    if (incoming->is_reused)
+        expect(listener, incoming->inbound.route, incoming);
+    else
+        free(incoming);
+    drop_hold(listener);
 }
 
 static void closed(struct event *event, bool ok)
@@ -101,8 +109,6 @@ static void refuse(struct inbound *inbound, const struct error *err)
     answer(incoming, err->code, NULL);
 }
 
-static void expect(struct listener *listener, enum link_route route);
-
 static struct deadline deadline_of(struct incoming *incoming)
 {
     struct deadline deadline = {.canceled = &incoming->is_canceled};
@@ -118,7 +124,10 @@ static void arrived(struct event *event, bool ok)
     struct incoming *incoming = CONTAINER_OF(event, struct incoming, arrived);
     struct receiver *receiver = incoming->listener->options.receiver;
     struct inbound *inbound = &incoming->inbound;
-    expect(incoming->listener, inbound->route);
+    struct incoming *next = malloc(sizeof *next);
+    incoming->is_reused = !next;
+    if (next)
+        expect(incoming->listener, inbound->route, next);
     if (!ok) {
         incoming_destroy(incoming);
         return;
@@ -126,6 +135,10 @@ static void arrived(struct event *event, bool ok)
     const grpc_op op = {.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
                         .data.recv_close_on_server = {&incoming->was_canceled}};
     core_start(incoming->call, &op, 1, &incoming->closed);
+    if (incoming->is_reused) {
+        refuse(inbound, &(struct error){CODE_UNAVAILABLE, "no memory for another call"});
+        return;
+    }
     if (!incoming->buffer) {
         refuse(inbound, &(struct error){CODE_INVALID_ARGUMENT, "the call has no message"});
         return;
@@ -140,15 +153,14 @@ static void arrived(struct event *event, bool ok)
     receiver->receive(receiver, inbound);
 }
 
-// Asks gRPC for the route's next call.
-static void expect(struct listener *listener, enum link_route route)
+// Asks gRPC for the route's next call, and takes over `incoming` to hold it.
+static void expect(struct listener *listener, enum link_route route, struct incoming *incoming)
 {
     LOCK_SCOPE(&listener->mutex);
-    if (listener->is_closing)
+    if (listener->is_closing) {
+        free(incoming);
         return;
-    // gRPC itself aborts if it runs out of memory.
-    struct incoming *incoming = malloc(sizeof *incoming);
-    ASSERT(incoming);
+    }
     *incoming = (struct incoming){
         .inbound = {.route = route, .take = take, .reply = reply, .refuse = refuse},
         .arrived = {arrived},
@@ -199,6 +211,16 @@ static bool bind_port(struct listener *listener, struct error *err)
                      address);
 }
 
+static bool reserve_first_calls(struct listener *listener, struct error *err)
+{
+    for (size_t route = 0; route < LINK_ROUTE_COUNT; route++) {
+        listener->first[route] = malloc(sizeof(struct incoming));
+        if (!listener->first[route])
+            return error_set(err, CODE_UNAVAILABLE, "no memory for the internal port");
+    }
+    return true;
+}
+
 bool listener_create(const struct listener_options *options, struct listener **out,
                      struct error *err)
 {
@@ -210,7 +232,8 @@ bool listener_create(const struct listener_options *options, struct listener **o
                                   .mutex = PTHREAD_MUTEX_INITIALIZER,
                                   .changed = PTHREAD_COND_INITIALIZER,
                                   .hold_count = 1};
-    if (!pump_join(&listener->queue, err) || !bind_port(listener, err)) {
+    if (!pump_join(&listener->queue, err) || !reserve_first_calls(listener, err) ||
+        !bind_port(listener, err)) {
         listener_destroy(listener, 0);
         return false;
     }
@@ -226,8 +249,10 @@ uint16_t listener_port(const struct listener *listener)
 void listener_start(struct listener *listener)
 {
     grpc_server_start(listener->server);
-    for (enum link_route route = 0; route < LINK_ROUTE_COUNT; route++)
-        expect(listener, route);
+    for (enum link_route route = 0; route < LINK_ROUTE_COUNT; route++) {
+        expect(listener, route, listener->first[route]);
+        listener->first[route] = NULL;
+    }
 }
 
 // With `until` NULL, there is no limit.
@@ -255,6 +280,8 @@ void listener_destroy(struct listener *listener, int64_t timeout_ns)
         await_holds(listener, NULL);
         grpc_server_destroy(listener->server);
     }
+    for (size_t route = 0; route < LINK_ROUTE_COUNT; route++)
+        free(listener->first[route]);
     pump_leave(listener->queue);
     pthread_cond_destroy(&listener->changed);
     pthread_mutex_destroy(&listener->mutex);
