@@ -36,9 +36,12 @@ class Faults:
     def arm(self, kind: int, nth: int) -> None:
         self._slots[kind] = nth
 
+    def has_fired(self, kind: int) -> bool:
+        """Whether the call that was to fail has been made."""
+        return self._slots[kind] <= 0
+
     def disarm(self, kind: int) -> bool:
-        """Returns whether the call that was to fail has been made."""
-        has_fired = self._slots[kind] <= 0
+        has_fired = self.has_fired(kind)
         self._slots[kind] = 0
         return has_fired
 
