@@ -45,6 +45,17 @@ static bool start_breakdown(struct worker *worker, struct error *err)
            breakdown_builder_init(&worker->breakdown, worker->arena, err);
 }
 
+// Only a faulty peer asks for the sum of values of different types.
+static bool check_single_types(const struct selection *selection, struct error *err)
+{
+    for (size_t i = 0; i < selection->picks.count; i++) {
+        if (__builtin_popcountll(selection->picks.items[i].types) != 1)
+            return error_set(err, CODE_INVALID_ARGUMENT,
+                             "the selector of a read matches more than one profile type");
+    }
+    return true;
+}
+
 static bool read_share(struct round *round, struct worker *worker, size_t index, struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_init(worker->arena->budget);
@@ -61,6 +72,7 @@ static bool read_share(struct round *round, struct worker *worker, size_t index,
         return start_breakdown(worker, err) &&
                breakdown_builder_pass(&worker->breakdown, partition->service, err);
     return select_rows(partition, round->scope, share, round->profile_ids, &selection, err) &&
+           (round->identities || check_single_types(&selection, err)) &&
            (!selection.picks.count || round->scan(round, worker, index, &selection, err));
 }
 
