@@ -124,8 +124,10 @@ static void run_round(struct rounds *rounds)
             note(rounds, "plan", false, &err);
     }
     rounds->needs_inspection = false;
-    for (size_t i = 0; i < jobs.count; i++)
+    for (size_t i = 0; i < jobs.count; i++) {
         run_job(rounds, &jobs.items[i]);
+        pass->give_way(pass->compactor);
+    }
 }
 
 bool pass_compact(const struct pass *pass)

@@ -40,8 +40,8 @@ struct routine {
     const char *name;
     bool (*run)(const struct pass *pass);
     int64_t interval_ns;
-    int64_t due_ns; // By the steady clock.
-    atomic_bool is_running;
+    int64_t due_ns;         // By the steady clock. While `is_running`, it is the passes' thread's.
+    atomic_bool is_running; // Or waits for the thread.
 };
 
 struct compactor {
@@ -149,11 +149,12 @@ static void note_success(const struct routine *routine)
                clock_now_ns(options->clock) / NS_PER_SECOND);
 }
 
+static void give_way(struct compactor *compactor);
+
 // Each pass has a cache of its own: it evicts nothing that queries use, and what it verifies is
 // really read from the bucket.
-static void run_pass(struct task *task)
+static void run_pass(struct routine *routine)
 {
-    struct routine *routine = CONTAINER_OF(task, struct routine, task);
     const struct compactor_options *options = &routine->compactor->options;
     struct budget work = budget_within(options->budget);
     struct budget cached = budget_within(options->budget);
@@ -162,7 +163,9 @@ static void run_pass(struct task *task)
     struct pass pass = {.options = options,
                         .shelf = {.bucket = options->bucket},
                         .budget = &work,
-                        .deadline = {.canceled = &routine->compactor->is_stopping}};
+                        .deadline = {.canceled = &routine->compactor->is_stopping},
+                        .give_way = give_way,
+                        .compactor = routine->compactor};
     struct error err;
     bool ok = cache_create(&cached, &pass.shelf.cache, &err)
                   ? run_for_all(routine, &pass)
@@ -171,7 +174,31 @@ static void run_pass(struct task *task)
     pass_count(&pass, &passes_total, routine->name, ok);
     if (ok)
         note_success(routine);
+}
+
+static void run_routine(struct task *task)
+{
+    struct routine *routine = CONTAINER_OF(task, struct routine, task);
+    run_pass(routine);
     routine->is_running = false;
+}
+
+static void postpone(struct routine *routine)
+{
+    if (!int64_add(clock_steady_ns(routine->compactor->options.clock), routine->interval_ns,
+                   &routine->due_ns))
+        routine->due_ns = INT64_MAX;
+}
+
+// A compaction that has fallen behind can take hours, and the bucket would grow all that time.
+static void give_way(struct compactor *compactor)
+{
+    struct routine *cleanup = &compactor->cleanup;
+    if (!cleanup->is_running || compactor->is_stopping ||
+        clock_steady_ns(compactor->options.clock) <= cleanup->due_ns)
+        return;
+    run_pass(cleanup);
+    postpone(cleanup);
 }
 
 bool compactor_create(const struct compactor_options *options, struct compactor **out,
@@ -182,12 +209,12 @@ bool compactor_create(const struct compactor_options *options, struct compactor 
         return error_set(err, CODE_UNAVAILABLE, "no memory for the compactor");
     *compactor = (struct compactor){
         .options = *options,
-        .compaction = {{.run = run_pass},
+        .compaction = {{.run = run_routine},
                        compactor,
                        "compaction",
                        pass_compact,
                        .interval_ns = options->compaction_interval_ns},
-        .cleanup = {{.run = run_pass},
+        .cleanup = {{.run = run_routine},
                     compactor,
                     "cleanup",
                     pass_clean,
@@ -210,9 +237,8 @@ static void start_if_due(struct routine *routine)
     int64_t now_ns = clock_steady_ns(options->clock);
     if (routine->is_running || routine->compactor->is_stopping || now_ns < routine->due_ns)
         return;
+    postpone(routine);
     routine->is_running = true;
-    if (!int64_add(now_ns, routine->interval_ns, &routine->due_ns))
-        routine->due_ns = INT64_MAX;
     tasks_submit(options->tasks, TASK_COMPACT, &routine->task);
 }
 

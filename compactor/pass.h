@@ -14,6 +14,10 @@ struct pass {
 
     struct scope scope; // All of the tenant's records, and its removals.
     struct deletions deletions;
+
+    // Is called after each merge, and lets a cleanup in that has waited too long.
+    void (*give_way)(struct compactor *compactor);
+    struct compactor *compactor;
 };
 
 // Counts in a family whose two labels say what was done and whether it succeeded.

@@ -106,7 +106,7 @@ def judge_load(verdict: Verdict, kiln: Server, load: Load, flood: Tenant, calm: 
     done = steps("ingester", "cut"), steps("compactor", "merge"), steps("compactor", "delete")
     failed = sum(n for name, n in metrics.items() if "_steps_total" in name and "failure" in name)
     figures = "{} cuts, {} merges, {} blocks deleted".format(*done) + f", {failed:.0f} failures"
-    verdict.add(done[0] and done[1] and not failed, "compaction", figures)
+    verdict.add(all(done) and not failed, "compaction", figures)
 
 
 def judge_descriptors(verdict: Verdict, kiln: Server, at_start: int) -> None:

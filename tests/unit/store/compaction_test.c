@@ -96,6 +96,33 @@ TEST(compaction_leaves_one_copy_and_deletes_its_inputs_after_the_delay)
     expect_only(rig, 300);
 }
 
+struct slow_bucket {
+    struct rig *rig;
+    size_t most_objects;
+};
+
+// Is run before a call that is not counted yet, and again before the next.
+static void dawdle(void *context)
+{
+    struct slow_bucket *slow = context;
+    struct fake_bucket *bucket = &slow->rig->bucket;
+    fake_clock_advance(&slow->rig->clock, DELETION_DELAY_NS);
+    slow->most_objects = MAX(slow->most_objects, bucket->objects.count);
+    bucket->hook = (struct fake_bucket_hook){bucket->call_count + 2, dawdle, slow};
+}
+
+TEST(cleanup_does_not_wait_for_the_end_of_a_long_compaction)
+{
+    CLEANUP(rig_destroy) struct rig *rig = rig_with_blocks(100);
+    struct slow_bucket slow = {.rig = rig};
+    dawdle(&slow);
+    rig_compact(rig);
+    // The first day's inputs had gone when the second day's output came.
+    EXPECT_EQ(slow.most_objects, 7);
+    EXPECT_EQ(rig->bucket.objects.count, 2);
+    expect_only(rig, 300);
+}
+
 TEST(a_small_budget_makes_more_partitions_and_the_same_answers)
 {
     struct error err;
