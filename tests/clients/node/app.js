@@ -1,12 +1,13 @@
 // Burns CPU and holds memory under the Node.js SDK. Usage: node app.js <server URL> <tenant>
 const Pyroscope = require("@pyroscope/nodejs");
 
-// In CPU time, so that a busy machine gives as many samples.
+// In CPU time, so that a busy machine gives as many samples. It seldom asks for that time: a busy
+// kernel takes the core away in that call, and a wall profile then shows the wait there.
 function spin() {
   const start = process.cpuUsage();
   let state = 1;
   while (process.cpuUsage(start).user < 1e6) {
-    for (let round = 0; round < 1e6; round++) state ^= (state << 13) ^ (state >> 7);
+    for (let round = 0; round < 1e8; round++) state ^= (state << 13) ^ (state >> 7);
   }
   return state;
 }
