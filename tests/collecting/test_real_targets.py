@@ -1,7 +1,6 @@
 """Pull mode against Go's own runtime. A go-between keeps what each scrape was answered."""
 
 import os
-import re
 import subprocess
 import threading
 import time
@@ -16,6 +15,7 @@ from harness.client import CPU, Client
 from harness.cluster import Cluster
 from harness.etcd import Etcd
 from harness.go_between import GoBetween
+from harness.oracle import without_shapes
 from harness.scraping import ALLOC_OBJECTS, ALLOC_SPACE, KINDS, endpoints, flag, heap, job, lately
 from harness.server import free_port, wait_until
 
@@ -33,12 +33,8 @@ def stacks_of(body, column):
     """The server names a generic function without its type arguments."""
     sums = Counter()
     for stack, value in pprof.decode(body).stacks(column).items():
-        sums[";".join(map(without_shapes, stack.split(";")))] += value
+        sums[without_shapes(stack)] += value
     return sums
-
-
-def without_shapes(name):
-    return re.sub(r"\[go\.shape\.(?:[^][]|\[(?:[^][]|\[[^][]*\])*\])*\]", "", name)
 
 
 class Recorder(GoBetween):

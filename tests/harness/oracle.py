@@ -187,12 +187,12 @@ def _normalised(location: Location) -> Location:
     if location.mapping.has_functions:
         location = location._replace(address=0)
     if any("[go.shape." in line.function for line in location.lines):
-        lines = (line._replace(function=_without_shapes(line.function)) for line in location.lines)
+        lines = (line._replace(function=without_shapes(line.function)) for line in location.lines)
         location = location._replace(lines=tuple(lines))
     return location
 
 
-def _without_shapes(name: str) -> str:
+def without_shapes(name: str) -> str:
     """Go's `p.(*T[go.shape.[]int]).Get` is stored as `p.(*T).Get`."""
     kept = ""
     depth = 0

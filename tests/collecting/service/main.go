@@ -20,8 +20,10 @@ func allocate() {
 	}
 }
 
+// The name of an instance spells out its type, which may have semicolons and brackets.
+//
 //go:noinline
-func spin() {
+func spin[T any](T) {
 	for start := time.Now(); time.Since(start) < 100*time.Millisecond; {
 	}
 }
@@ -39,7 +41,10 @@ func contend() {
 
 func work(http.ResponseWriter, *http.Request) {
 	allocate()
-	spin()
+	spin(struct {
+		count int
+		stack []uintptr
+	}{})
 	contend()
 	runtime.GC() // The heap profile is as of the last collection.
 }
