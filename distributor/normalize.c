@@ -38,7 +38,7 @@ static struct record pack_record(struct packer *packer, struct group *group, uin
         group->stacks.items[i] = packer->positions[stack] - 1 - first;
     }
     return (struct record){.series = {.labels = group->labels,
-                                      .period = packer->profile->period,
+                                      .period = packer->split->period,
                                       .types = packer->split->types,
                                       .type_count = packer->split->type_count},
                            .sample_count = group->stacks.count,

@@ -264,6 +264,9 @@ static bool keep_stored(struct labels *labels, bool sanitizes, struct arena *are
     size_t count = 0;
     for (size_t i = 0; i < draft.count; i++) {
         struct label label = draft.items[i];
+        if (bytes_equal(label.name, BYTES(LABEL_NAME)) &&
+            !series_clean_id_part(&label.value, arena, &refusal->error))
+            return false;
         bool repeats = count && bytes_equal(draft.items[count - 1].name, label.name);
         if (repeats && !bytes_equal(draft.items[count - 1].value, label.value))
             return refuse_duplicate(label, refusal);

@@ -23,6 +23,12 @@ struct splitter {
     struct string_set label_sets; // By group: its labels, encoded.
 };
 
+static bool clean_type(struct value_type *type, struct arena *arena, struct error *err)
+{
+    return series_clean_id_part(&type->type, arena, err) &&
+           series_clean_id_part(&type->unit, arena, err);
+}
+
 static bool choose_columns(struct splitter *splitter)
 {
     const struct profile *profile = splitter->profile;
@@ -42,6 +48,8 @@ static bool choose_columns(struct splitter *splitter)
         splitter->split->was_dropped_by_rules |= !kept;
         if (!kept)
             continue;
+        if (!clean_type(&type, arena, err))
+            return false;
         // The part of the profile type ID that tells columns apart.
         writer_clear(&writer);
         writer_bytes(&writer, type.type);
@@ -180,14 +188,14 @@ bool split_profile(const struct profile *profile, struct labels request,
                    const struct limits *limits, struct arena *arena, struct split *out,
                    struct refusal *refusal)
 {
-    *out = (struct split){0};
+    *out = (struct split){.period = profile->period};
     struct splitter splitter = {.profile = profile,
                                 .request = request,
                                 .limits = limits,
                                 .arena = arena,
                                 .refusal = refusal,
                                 .split = out};
-    if (!choose_columns(&splitter))
+    if (!clean_type(&out->period, arena, &refusal->error) || !choose_columns(&splitter))
         return false;
     const struct sample *previous = NULL;
     uint32_t position = DROPPED;

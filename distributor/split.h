@@ -17,6 +17,7 @@ struct group {
 };
 
 struct split {
+    struct value_type period;
     const struct value_type *types; // Those that the tenant keeps, each once.
     size_t type_count;
     VECTOR(struct group) groups; // None is empty, and no two have the same labels.

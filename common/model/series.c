@@ -40,6 +40,16 @@ void series_encode(const struct series *series, struct writer *writer)
     labels_encode(series->labels, writer);
 }
 
+bool series_clean_id_part(struct bytes *part, struct arena *arena, struct error *err)
+{
+    if (!bytes_find(*part, BYTES(":"), NULL))
+        return true;
+    struct writer writer = writer_init(arena, err);
+    for (size_t i = 0; i < part->size; i++)
+        writer_u8(&writer, part->data[i] == ':' ? '_' : part->data[i]);
+    return writer_finish(&writer, part);
+}
+
 static bool make_type_id(const struct series *series, size_t type, struct arena *arena,
                          struct bytes *out, struct error *err)
 {

@@ -33,6 +33,9 @@ struct series {
     struct hash128 fingerprint;   // Of the encoding.
 };
 
+// Colons divide a profile type ID, so those in one of its five parts become underscores.
+MUST_USE bool series_clean_id_part(struct bytes *part, struct arena *arena, struct error *err);
+
 // Equal series give equal bytes.
 void series_encode(const struct series *series, struct writer *writer);
 

@@ -157,6 +157,27 @@ def test_odd_stacks_keep_their_values(api, now):
     }
 
 
+@pytest.mark.parametrize("odd", [":", "a:b", ":a::b:", ' "é{,}\\\n'])
+@pytest.mark.parametrize("place", range(5))
+def test_a_type_is_read_by_the_id_that_is_listed_for_it(api, now, place, odd):
+    parts = ["perf", "cycles", "count", "cpu", "nanoseconds"]
+    parts[place] = odd
+    profile = Profile([Sample(pprof.stack("main"), (3,))], now * 10**6)
+    profile.sample_types, profile.period_type = [tuple(parts[1:3])], tuple(parts[3:])
+    api.push(SHOP | {"__name__": parts[0]}, pprof.encode(profile))
+    listed = ":".join(part.replace(":", "_") for part in parts)
+    assert api.profile_types(now, now) == [listed]
+    assert api.stacks(Query(listed, "{}", now, now)) == {"main": 3}
+
+
+def test_types_that_differ_only_in_a_colon_are_added_up(api, now):
+    profile = Profile([Sample(pprof.stack("main"), (3, 4))], now * 10**6)
+    profile.sample_types = [("cycles:u", "count"), ("cycles_u", "count")]
+    api.push(SHOP, pprof.encode(profile))
+    query = Query("process_cpu:cycles_u:count:cpu:nanoseconds", "{}", now, now)
+    assert api.stacks(query) == {"main": 7}
+
+
 def test_equal_code_merges_across_processes(api, now):
     binary = Mapping("/bin/shop", "b1d", has_functions=True)
     for address in (0x1000, 0x7000):
