@@ -20,7 +20,7 @@ bool pass_note(const struct pass *pass, const char *step, bool ok, const struct 
     if (!ok && err->code == CODE_CANCELED)
         return false;
     pass_count(pass, &steps_total, step, ok);
-    // What is not found has been dealt with by another compactor.
+    // What is not found has been dealt with by another compactor, or has expired during the pass.
     if (!ok)
         log_write(err->code == CODE_NOT_FOUND ? LOG_DEBUG : LOG_ERROR, "compactor: %s: %s", step,
                   err->message);
