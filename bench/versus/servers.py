@@ -3,11 +3,10 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from http.client import HTTPException
 from itertools import groupby
 from pathlib import Path
@@ -15,19 +14,11 @@ from typing import NamedTuple
 
 from harness.blocks import EAGER
 from harness.client import Client
-from harness.server import BINARY
+from harness.server import BINARY, free_port
 from measure import cpu_ns, peak_mib
 from versus.loads import HOUR_MS, Load
 
 PATIENCE_S = 1800
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [each.getsockname()[1] for each in sockets]
 
 
 class Intake(NamedTuple):
@@ -51,7 +42,7 @@ class Contender:
         self.flags = flags
         self.data = folder / "data"
         self.bucket = folder / "bucket"
-        self.port, *self.other_ports = free_ports(4)
+        self.port, *self.other_ports = (free_port() for _ in range(4))
         self.pid = 0
         self._log = folder / "log"
         self._ended_cpu_s = 0.0

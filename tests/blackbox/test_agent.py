@@ -3,6 +3,7 @@
 import base64
 import itertools
 import os
+import threading
 
 import pytest
 
@@ -93,17 +94,33 @@ def test_a_password_in_an_address_is_sent_and_never_shown(
 
 def test_a_full_buffer_drops_its_oldest(start_kiln, start_target):
     names = [f"f{number}_{os.urandom(400).hex()}" for number in range(4)]
-    target = start_target(in_turn(*(heap([(name, 1)]) for name in ["first", *names])))
+    bodies = [heap([(name, 1)]) for name in ["first", *names]]
+    next_body = in_turn(*bodies)
+    may_end = threading.Event()
+
+    def answer(path):
+        body = next_body(path)
+        if body is bodies[-1]:
+            may_end.wait(60)
+        return body
+
+    target = start_target(answer)
     port = free_port()
     agent = start_kiln(
         "-target=agent",
         f"-agent.server-address=127.0.0.1:{port}",
         "-agent.buffer-size=1800",
-        flag(job(target.address)),
+        flag(job(target.address, scrape_timeout="1m")),
     )
+    wait_until(lambda: len(target.requests) == len(bodies), "the last is asked for")
+    # A profile that is being sent is never dropped, so the last comes in a pause between tries.
+    client, failures = agent.client(), "kiln_agent_failed_pushes_total"
+    before = client.metrics()[failures]
+    wait_until(lambda: client.metrics()[failures] > before, "a try has just failed")
+    may_end.set()
     wait_until(lambda: len(target.requests) > 5, "the target has no more")
     store = start_kiln(f"-server.http-listen-port={port}")
-    dropped = agent.client().metrics()['kiln_agent_dropped_profiles_total{reason="buffer_full"}']
+    dropped = client.metrics()['kiln_agent_dropped_profiles_total{reason="buffer_full"}']
     agent.stop()
     assert dropped == 2
     assert store.client().stacks(lately(ALLOC_OBJECTS)) == dict.fromkeys(names[2:], 1)

@@ -211,9 +211,9 @@ def test_sums_are_exact_from_rows_rollups_and_copies(start_kiln):
 def test_a_search_reads_only_the_names_of_services_without_a_match(kiln, now):
     client = kiln.client()
     for number, path in enumerate(sorted(corpus.BUNDLED.glob("fleet/*/cpu-*"))):
-        client.push(labels(path.parent.name), pprof.restamp(path.read_bytes(), now - number))
+        client.push(labels(path.parent.name), pprof.restamp(path.read_bytes(), now + number))
     client.flush()
-    query = Query(CPU, "{}", now - 1000, now)
+    query = Query(CPU, "{}", now, now + 1000)
 
     def bytes_read(pattern):
         kiln.restart_without_data()

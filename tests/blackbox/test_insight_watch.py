@@ -103,9 +103,9 @@ def test_the_first_of_two_findings_stands_and_old_ones_expire(start_kiln, now):
     folder = kiln.bucket / "anonymous/findings"
     (first,) = folder.iterdir()
     time, rest = first.name.split("-", 1)
-    shutil.copy(first, folder / f"{int(time) + 1}-{rest}")
+    shutil.copyfile(first, folder / f"{int(time) + 1}-{rest}")
     assert len(findings(client)) == 1
-    shutil.copy(first, folder / f"{now - 32 * DAY_MS}-{'0' * 24}-r")
+    shutil.copyfile(first, folder / f"{now - 32 * DAY_MS}-{'0' * 24}-r")
     (folder / "notes.txt").write_text("not a finding")
     wait_for_pass(client)
     assert sorted(folder.iterdir()) == [first, folder / "notes.txt"]

@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -80,6 +81,7 @@ func main() {
 	if len(os.Args) != 3 {
 		log.Fatal("usage: client SERVER_URL TENANT")
 	}
+	debug.SetGCPercent(-1) // A collection that starts in hoardMemory allocates there too.
 	runtime.MemProfileRate = 4096
 	runtime.SetMutexProfileFraction(1)
 	runtime.SetBlockProfileRate(1)

@@ -31,6 +31,7 @@ pyroscope.configure(
     tenant_id=sys.argv[2],
     tags={"region": "eu-west"},
     mem_enabled=True,
+    upload_interval=600,  # So that the one upload is that of shutdown.
 )
 hoard = hoard_memory()
 with pyroscope.tag_wrapper({"endpoint": "checkout"}):
