@@ -245,6 +245,8 @@ def test_an_agent_without_memory_goes_on_and_counts_nothing_twice(start_target, 
         f"-agent.tenant-id={api.tenant}",
         flag(job(*(target.address for target in targets.values()))),
     )
+    # The first discovery is tried once a second, and would take every fault.
+    wait_until(lambda: all(target.requests for target in targets.values()), "all are scraped")
     for nth in range(1, 300):
         faults.arm(ALLOCATION, nth)
         wait_until(lambda: faults.has_fired(ALLOCATION), "an allocation fails")

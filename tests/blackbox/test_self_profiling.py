@@ -65,12 +65,12 @@ def test_an_agent_sends_its_own_profiles_to_its_server(start_kiln, api):
 def test_profiles_are_served_but_not_stored_with_pushing_off(kiln):
     client = kiln.client()
     with ThreadPoolExecutor() as pool:
-        replies = [pool.submit(kiln.client().get, "/debug/pprof/profile?seconds=1") for _ in "ab"]
+        replies = [pool.submit(kiln.client().get, "/debug/pprof/profile?seconds=4") for _ in "ab"]
         while not all(reply.done() for reply in replies):
             write(client)
     for reply in replies:
         profile = pprof.decode(reply.result().ok().body)
-        assert profile.duration_ns >= 10**9
+        assert profile.duration_ns >= 4 * 10**9
         assert abs(profile.time_ns / 10**6 - now_ms()) < 60_000
         assert any("batch_submit" in stack for stack in profile.stacks(1))
     heap = pprof.decode(client.get("/debug/pprof/heap").ok().body)

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import threading
-import time
 from collections import Counter, defaultdict
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -172,7 +171,8 @@ def test_go_tool_pprof_reads_kilns_own_profiles(kiln, program, tmp_path):
     client = kiln.client()
     # Go compiles the tool when it is first used.
     subprocess.run([program("go"), "tool", "-n", "pprof"], check=True, capture_output=True)
-    cases = [("profile?seconds=1", "cpu"), ("heap", "inuse_space"), ("allocs", "alloc_space")]
+    # A busy second gives at most 49 samples, of which a third are in batch_submit.
+    cases = [("profile?seconds=4", "cpu"), ("heap", "inuse_space"), ("allocs", "alloc_space")]
     for path, default_type in cases:
         command = [program("go"), "tool", "pprof", "-top", f"{kiln.url}/debug/pprof/{path}"]
         with (tmp_path / "top").open("w") as out:
@@ -180,7 +180,6 @@ def test_go_tool_pprof_reads_kilns_own_profiles(kiln, program, tmp_path):
             with subprocess.Popen(command, env=environment, stdout=out) as tool:
                 while tool.poll() is None:
                     client.push({"__name__": "process_cpu", "service_name": "shop"}, load)
-                    time.sleep(0.02)
         top = (tmp_path / "top").read_text()
         assert tool.returncode == 0
         assert f"Type: {default_type}" in top
