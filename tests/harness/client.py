@@ -28,8 +28,11 @@ def now_ms() -> int:
 
 
 def noon_yesterday_ms() -> int:
-    """A time inside retention that falls alike on days, hours and minutes whenever a test runs."""
-    return now_ms() // DAY_MS * DAY_MS - DAY_MS // 2
+    """A time inside retention that falls alike on days, hours and minutes whenever a test runs.
+
+    The compactor takes a day for over only two hours after it, so here a day begins at three.
+    """
+    return (now_ms() - DAY_MS // 8) // DAY_MS * DAY_MS - DAY_MS // 2
 
 
 class Query(NamedTuple):
