@@ -26,7 +26,7 @@ struct incoming {
     struct event arrived;
     struct event closed;
     struct event answered;
-    int open_count; // Of `closed` and `answered`. Only the pump's thread uses it.
+    atomic_int open_count; // Of `closed` and `answered`.
     struct listener *listener;
     grpc_call *call;
     gpr_timespec deadline;
@@ -62,6 +62,18 @@ static void incoming_destroy(struct incoming *incoming)
     drop_hold(listener);
 }
 
+// A write is not given up when its sender leaves, so the call's end needs no event of its own.
+static bool is_watched(enum link_route route)
+{
+    return route != LINK_WRITE;
+}
+
+static grpc_op closing_op(struct incoming *incoming)
+{
+    return (grpc_op){.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
+                     .data.recv_close_on_server = {&incoming->was_canceled}};
+}
+
 static void closed(struct event *event, bool ok)
 {
     struct incoming *incoming = CONTAINER_OF(event, struct incoming, closed);
@@ -87,14 +99,18 @@ static void answer(struct incoming *incoming, enum error_code code, grpc_byte_bu
 {
     grpc_byte_buffer_destroy(incoming->buffer);
     incoming->buffer = reply;
-    const grpc_op ops[] = {
+    grpc_op ops[4] = {
         {.op = GRPC_OP_SEND_INITIAL_METADATA},
         {.op = GRPC_OP_SEND_STATUS_FROM_SERVER,
          .data.send_status_from_server = {.status = (grpc_status_code)code,
                                           .status_details = &incoming->details}},
-        {.op = GRPC_OP_SEND_MESSAGE, .data.send_message = {reply}},
     };
-    core_start(incoming->call, ops, COUNT_OF(ops) - !reply, &incoming->answered);
+    size_t count = 2;
+    if (reply)
+        ops[count++] = (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message = {reply}};
+    if (!is_watched(incoming->inbound.route))
+        ops[count++] = closing_op(incoming);
+    pump_start_here(incoming->listener->queue, incoming->call, ops, count, &incoming->answered);
 }
 
 static void reply(struct inbound *inbound, const ProtobufCMessage *message)
@@ -132,9 +148,9 @@ static void arrived(struct event *event, bool ok)
         incoming_destroy(incoming);
         return;
     }
-    const grpc_op op = {.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
-                        .data.recv_close_on_server = {&incoming->was_canceled}};
-    core_start(incoming->call, &op, 1, &incoming->closed);
+    const grpc_op op = closing_op(incoming);
+    if (is_watched(inbound->route))
+        core_start(incoming->call, &op, 1, &incoming->closed);
     if (incoming->is_reused) {
         refuse(inbound, &(struct error){CODE_UNAVAILABLE, "no memory for another call"});
         return;
@@ -166,7 +182,7 @@ static void expect(struct listener *listener, enum link_route route, struct inco
         .arrived = {arrived},
         .closed = {closed},
         .answered = {answered},
-        .open_count = 2,
+        .open_count = 1 + is_watched(route),
         .listener = listener};
     listener->hold_count++;
     EVENT_HAND_OVER(&incoming->arrived);

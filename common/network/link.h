@@ -43,7 +43,7 @@ struct link_ops {
 struct inbound {
     enum link_route route;
     size_t size;
-    struct deadline deadline;                             // Canceled once the sender has given up.
+    struct deadline deadline; // That of a LINK_CALL is canceled once the sender has given up.
     void (*take)(struct inbound *inbound, uint8_t *into); // Moves the `size` bytes, at most once.
     void (*reply)(struct inbound *inbound, const ProtobufCMessage *message);
     void (*refuse)(struct inbound *inbound, const struct error *err);
