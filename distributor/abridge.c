@@ -2,8 +2,6 @@
 
 #include "common/symbols/interner.h"
 
-#include <stdlib.h>
-
 // Audiences that share an era are forgotten together.
 #define ERA_COUNT 4096
 
@@ -13,6 +11,7 @@
 // A mark is a hash of a stack or location, its audience, and that audience's era. Its high half
 // picks a slot, and its low half takes the place of whatever was there.
 struct sent {
+    struct arena arena; // It asks for huge pages, and every look is at another place.
     atomic_uint eras[ERA_COUNT];
     size_t slot_count;
     atomic_uint slots[];
@@ -38,16 +37,19 @@ struct abridging {
 bool sent_create(size_t size, struct sent **out, struct error *err)
 {
     size_t slot_count = size / sizeof(atomic_uint) + 1;
-    *out = calloc(1, sizeof **out + slot_count * sizeof(atomic_uint));
+    struct arena arena = arena_init(NULL);
+    *out = arena_alloc_zeroed(&arena, 1, sizeof **out + slot_count * sizeof(atomic_uint), err);
     if (!*out)
-        return error_set(err, CODE_UNAVAILABLE, "no memory to note what was sent");
+        return false;
+    (*out)->arena = arena;
     (*out)->slot_count = slot_count;
     return true;
 }
 
 void sent_destroy(struct sent *sent)
 {
-    free(sent);
+    if (sent)
+        arena_release(&sent->arena);
 }
 
 static size_t slot_of(const struct sent *sent, uint64_t mark)

@@ -40,6 +40,7 @@ struct rocks {
     // Held through every change, and taken before `handles`.
     pthread_mutex_t changing;
     bool is_writable;
+    struct tally_writer tally;
     VECTOR(uint64_t) dropped; // Generations whose families have yet to go.
 
     // Readers share it. A change needs it only to alter what is below.
@@ -79,6 +80,7 @@ static void close_database(struct rocks *rocks)
     for (size_t i = 0; i < rocks->families.count; i++)
         rocksdb_column_family_handle_destroy(rocks->families.items[i].handle);
     rocks->families.count = 0;
+    tally_close(&rocks->tally);
     if (rocks->db)
         rocksdb_close(rocks->db);
     rocks->db = NULL;
@@ -276,7 +278,7 @@ static bool rocks_commit(struct wal *wal, const struct wal_entry *entries, size_
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && entries[end].generation == entries[first].generation)
             end++;
-        tally_add(rocks->directory, entries[first].generation, end - first);
+        tally_add(&rocks->tally, rocks->directory, entries[first].generation, end - first);
     }
     return true;
 }
@@ -374,6 +376,7 @@ static bool rocks_drop(struct wal *wal, uint64_t generation, struct error *err)
 {
     struct rocks *rocks = as_rocks(wal);
     LOCK_SCOPE(&rocks->changing);
+    tally_close(&rocks->tally);
     return tally_remove(rocks->directory, generation, err) &&
            VECTOR_PUSH(&rocks->arena, &rocks->dropped, generation, err) &&
            make_writable_locked(rocks, err) && finish_drops_locked(rocks, err);

@@ -31,13 +31,26 @@ static uint64_t read_count(int file)
     return is_whole && words[0] == ~words[1] ? le64toh(words[0]) : 0;
 }
 
-void tally_add(const char *directory, uint64_t generation, uint64_t count)
+void tally_close(struct tally_writer *writer)
 {
-    CLEANUP(descriptor_close)
-    int file = open(path_of(directory, generation).text, O_RDWR | O_CREAT | O_CLOEXEC, 0644);
-    uint64_t total = htole64(read_count(file) + count);
-    const uint64_t words[2] = {total, ~total};
-    ssize_t written = pwrite(file, words, sizeof words, 0);
+    if (writer->generation)
+        close(writer->file);
+    writer->generation = 0;
+}
+
+void tally_add(struct tally_writer *writer, const char *directory, uint64_t generation,
+               uint64_t count)
+{
+    if (writer->generation != generation) {
+        tally_close(writer);
+        int file = open(path_of(directory, generation).text, O_RDWR | O_CREAT | O_CLOEXEC, 0644);
+        if (file < 0)
+            return;
+        *writer = (struct tally_writer){generation, file, read_count(file)};
+    }
+    writer->count += count;
+    const uint64_t words[2] = {htole64(writer->count), ~htole64(writer->count)};
+    ssize_t written = pwrite(writer->file, words, sizeof words, 0);
     (void)written;
 }
 

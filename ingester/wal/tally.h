@@ -11,8 +11,19 @@
 
 typedef VECTOR(uint64_t) generation_list;
 
+// Keeps open the tally that was last added to.
+struct tally_writer {
+    uint64_t generation; // 0 if none is open.
+    int file;
+    uint64_t count;
+};
+
 // A failure only leaves the tally low.
-void tally_add(const char *directory, uint64_t generation, uint64_t count);
+void tally_add(struct tally_writer *writer, const char *directory, uint64_t generation,
+               uint64_t count);
+
+// Call before a tally is removed, or the directory is.
+void tally_close(struct tally_writer *writer);
 
 // Fails with CODE_DATA_LOSS if `count` is below the tally.
 MUST_USE bool tally_check(const char *directory, uint64_t generation, uint64_t count,
