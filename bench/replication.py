@@ -25,6 +25,8 @@ QUERIES = [
 QUERY_REPEATS = 20
 # Replicas share a message and a sync among the writes that are under way at once.
 MANY_CONNECTIONS = 64
+# The marks of reading and compaction are for a bucket that has all three copies.
+EVERY_COPY = "-ingester.upload-every-copy"
 COPIES = "kiln_distributor_replica_writes_total"
 
 WRITE_RATIO = "CPU to ingest and flush: replication 3 / one process"
@@ -42,10 +44,10 @@ MARKS = [
 
 
 @contextmanager
-def start_cluster(folder: Path, factor: int) -> Iterator[Cluster]:
+def start_cluster(folder: Path, factor: int, *more: str) -> Iterator[Cluster]:
     program = shutil.which("etcd", path=ROOT / "build/stores/bin") or "etcd"
     flags = f"-distributor.replication-factor={factor}", f"-storage.filesystem.dir={folder}/bucket"
-    with Etcd(program, folder / "etcd") as etcd, Cluster(folder, etcd, *flags) as cluster:
+    with Etcd(program, folder / "etcd") as etcd, Cluster(folder, etcd, *flags, *more) as cluster:
         for name in *INGESTERS, "distributor-1", "querier-1", "store-gateway-1":
             cluster.add(name)
         cluster.settle()
@@ -75,6 +77,7 @@ def ingest_ns(load: fleet.Load, cluster: Cluster, factor: int, connections: int)
 
 
 def flush_ns(cluster: Cluster) -> int:
+    """One after another, as replicas take turns."""
     start_ns = total_ns(cluster)
     for name in INGESTERS:
         cluster[name].client().flush()
@@ -88,13 +91,14 @@ def alone_ns(load: fleet.Load, server: Server, connections: int) -> int:
     return cpu_ns(server) - start_ns
 
 
-def busy_ratio(load: fleet.Load, scratch: Path) -> float:
+def write_costs_ns(load: fleet.Load, scratch: Path, connections: int) -> tuple[int, int]:
+    """Of one process, and of replication 3."""
     with Server(scratch / "alone") as alone:
-        one_ns = alone_ns(load, alone, MANY_CONNECTIONS)
+        one_ns = alone_ns(load, alone, connections)
     with start_cluster(scratch / "3", 3) as cluster:
-        three_ns = ingest_ns(load, cluster, 3, MANY_CONNECTIONS) + flush_ns(cluster)
+        three_ns = ingest_ns(load, cluster, 3, connections) + flush_ns(cluster)
         load.check(cluster["querier-1"].client(), "bucket")
-    return three_ns / one_ns
+    return one_ns, three_ns
 
 
 def merge_ns(load: fleet.Load, cluster: Cluster, where: str) -> float:
@@ -121,30 +125,34 @@ def compacted_size(load: fleet.Load, server: Server) -> int:
 
 def run_once(load: fleet.Load, scratch: Path, connections: int) -> Figures:
     count = len(load.requests)
-    with Server(scratch / "alone") as alone:
-        write_ns = {0: alone_ns(load, alone, connections)}
-    head_ns, block_ns = {}, {}
+    one_ns, three_ns = write_costs_ns(load, scratch, connections)
+    busy_one_ns, busy_three_ns = write_costs_ns(load, scratch / "busy", MANY_CONNECTIONS)
+    write_ns, head_ns, block_ns = {}, {}, {}
     for factor in 1, 3:
-        with start_cluster(scratch / str(factor), factor) as cluster:
+        with start_cluster(scratch / f"every-{factor}", factor, EVERY_COPY) as cluster:
             write_ns[factor] = ingest_ns(load, cluster, factor, connections)
             head_ns[factor] = merge_ns(load, cluster, "heads")
             write_ns[factor] += flush_ns(cluster)
             block_ns[factor] = merge_ns(load, cluster, "bucket")
-    replicated = Server(scratch / "3")
-    copies_size = bucket_size(replicated)
-    one_size = compacted_size(load, alone)
+    every = Server(scratch / "every-3")
+    copies_size = bucket_size(every)
+    one_size = compacted_size(load, Server(scratch / "alone"))
     return {
-        "CPU per profile: one process, µs": write_ns[0] / count / 1000,
+        "CPU per profile: one process, µs": one_ns / count / 1000,
         "CPU per profile: cluster, replication 1, µs": write_ns[1] / count / 1000,
-        "CPU per profile: cluster, replication 3, µs": write_ns[3] / count / 1000,
-        WRITE_RATIO: write_ns[3] / write_ns[0],
-        BUSY_RATIO: busy_ratio(load, scratch / "busy"),
+        "CPU per profile: cluster, replication 3, µs": three_ns / count / 1000,
+        WRITE_RATIO: three_ns / one_ns,
+        BUSY_RATIO: busy_three_ns / busy_one_ns,
+        "the first, if every copy is uploaded": write_ns[3] / one_ns,
         "CPU per query of heads: replication 3, ms": head_ns[3] / 10**6,
         HEAD_RATIO: head_ns[3] / head_ns[1],
         "CPU per query of blocks: replication 3, ms": block_ns[3] / 10**6,
         BLOCK_RATIO: block_ns[3] / block_ns[1],
-        "bucket before: replication 3 / one process, compacted": copies_size / one_size,
-        COPY_RATIO: compacted_size(load, replicated) / one_size,
+        "bucket before: replication 3 / one process, compacted": (
+            bucket_size(Server(scratch / "3")) / one_size
+        ),
+        "the same, if every copy is uploaded": copies_size / one_size,
+        COPY_RATIO: compacted_size(load, every) / one_size,
     }
 
 

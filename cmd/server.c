@@ -145,6 +145,8 @@ static bool add_ingester(struct server *server, struct error *err)
 {
     const struct ingester_options options = {
         .multitenancy_enabled = config_has_tenants(server->config),
+        .shares_uploads =
+            server->config->cluster.replication_factor > 1 && !server->config->uploads_every_copy,
         .max_head_age_ns = server->config->max_block_duration_ns,
         .wal = server->disk.wal,
         .spool = server->disk.spool,
@@ -298,6 +300,7 @@ static bool add_components(struct server *server, const char *version, struct er
 static void server_destroy(struct server *server)
 {
     agent_stop(&server->agent);
+    ingester_stop(server->ingester);
     compactor_stop(server->compactor);
     watcher_stop(server->watcher);
     http_server_destroy(server->http);

@@ -16,10 +16,9 @@ struct place {
 };
 
 struct cutting {
-    struct bucket *spool;
-    struct clock *clock;
+    struct cut_options options;
     struct arena *arena;
-    cut_blocks *blocks;
+    struct cut *cut;
     size_t max_weight;
 };
 
@@ -61,11 +60,12 @@ static bool cut_block(struct cutting *cutting, const struct tenant_partition *pa
     }
     // Listed before it is written, since a commit that fails may still leave it there.
     struct cut_block block = {partitions->tenant,
-                              block_meta_new(0, range, clock_random(cutting->clock))};
+                              block_meta_new(0, range, clock_random(cutting->options.clock))};
+    struct cut *cut = cutting->cut;
     struct block_writer *writer;
-    if (!VECTOR_PUSH(cutting->arena, cutting->blocks, block, err) ||
-        !block_writer_create(cutting->spool, block.tenant, &block.meta, DEADLINE_NEVER, &scratch,
-                             &writer, err))
+    if (!VECTOR_PUSH(cutting->arena, &cut->blocks, block, err) ||
+        !block_writer_create(cutting->options.into, block.tenant, &block.meta, DEADLINE_NEVER,
+                             &scratch, &writer, err))
         return false;
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && places[end].partition == places[first].partition)
@@ -75,7 +75,26 @@ static bool cut_block(struct cutting *cutting, const struct tenant_partition *pa
             return false;
     }
     return block_writer_commit(writer, (struct lineage){0},
-                               &cutting->blocks->items[cutting->blocks->count - 1].meta.size, err);
+                               &cut->blocks.items[cut->blocks.count - 1].meta.size, err);
+}
+
+// A search that fails only costs copies. The bucket is then not asked about the other tenants.
+static bool find_uploaded(struct cutting *cutting, const struct tenant_partition *partitions,
+                          size_t count, struct arena *arena, bool ***out, struct error *err)
+{
+    bool **flags = *out = ARENA_ARRAY(arena, bool *, count, err);
+    for (size_t i = 0; flags && i < count; i++) {
+        flags[i] = ARENA_ZEROED(arena, bool, partitions[i].partition->id.record_count, err);
+        if (!flags[i])
+            return false;
+    }
+    const struct uploaded_search *search = cutting->options.search;
+    if (flags && search && !uploaded_find(search, partitions, count, flags, err)) {
+        log_write(LOG_INFO, "stopped looking for what other replicas have uploaded: %s",
+                  err->code == CODE_CANCELED ? "there is no time for it" : err->message);
+        cutting->options.search = NULL;
+    }
+    return flags != NULL;
 }
 
 static bool cut_tenant(struct cutting *cutting, const struct tenant_partition *partitions,
@@ -83,6 +102,11 @@ static bool cut_tenant(struct cutting *cutting, const struct tenant_partition *p
 {
     CLEANUP(arena_release) struct arena scratch = arena_init(NULL);
     VECTOR(struct place) places = {0};
+    struct cut *cut = cutting->cut;
+    size_t skipped_before = cut->skipped_count;
+    bool **is_uploaded;
+    if (!find_uploaded(cutting, partitions, count, &scratch, &is_uploaded, err))
+        return false;
     for (uint32_t i = 0; i < count; i++) {
         struct partition *partition = partitions[i].partition;
         struct rows rows;
@@ -90,10 +114,14 @@ static bool cut_tenant(struct cutting *cutting, const struct tenant_partition *p
             return false;
         for (uint32_t row = 0; row < partition->id.record_count; row++) {
             struct place place = {rows.items[row].time_ns, i, row};
-            if (!VECTOR_PUSH(&scratch, &places, place, err))
+            cut->skipped_count += is_uploaded[i][row];
+            if (!is_uploaded[i][row] && !VECTOR_PUSH(&scratch, &places, place, err))
                 return false;
         }
     }
+    if (cut->skipped_count > skipped_before &&
+        !VECTOR_PUSH(cutting->arena, &cut->relieved_tenants, partitions->tenant, err))
+        return false;
     VECTOR_SORT(&places, compare_places);
     for (size_t first = 0, end = 0; first < places.count; first = end) {
         while (end < places.count && day_of(&places.items[end]) == day_of(&places.items[first]))
@@ -123,19 +151,11 @@ static bool cut_tenants(struct cutting *cutting, struct head *head, struct error
     return true;
 }
 
-bool cut_head(struct head *head, struct bucket *spool, struct clock *clock, struct arena *arena,
-              cut_blocks *out, struct error *err)
+bool cut_head(struct head *head, struct cut_options options, struct arena *arena, struct cut *out,
+              struct error *err)
 {
-    *out = (cut_blocks){0};
+    *out = (struct cut){0};
     size_t max_weight = head_budget(head)->limit_bytes / WEIGHT_SHARE;
-    if (cut_tenants(&(struct cutting){spool, clock, arena, out, max_weight}, head, err))
-        return true;
-    // One that stays is uploaded after a restart, as a harmless duplicate.
-    for (size_t i = 0; i < out->count; i++) {
-        struct block_key key = block_key(out->items[i].tenant, out->items[i].meta.name);
-        struct error leftover;
-        if (!bucket_delete(spool, key.text, DEADLINE_NEVER, &leftover))
-            log_write(LOG_WARN, "discard a block: %s", leftover.message);
-    }
-    return error_wrap(err, "cut %s", head_name(head));
+    return cut_tenants(&(struct cutting){options, arena, out, max_weight}, head, err) ||
+           error_wrap(err, "cut %s", head_name(head));
 }

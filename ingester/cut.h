@@ -1,15 +1,26 @@
 // ingester/cut.h: writes a head as blocks: one for each tenant and day that it touches.
 #pragma once
 #include "common/block/name.h"
-#include "ingester/head/head.h"
+#include "ingester/uploaded.h"
 
 struct cut_block {
     const char *tenant; // Borrowed from the head.
     struct block_meta meta;
 };
 
-typedef VECTOR(struct cut_block) cut_blocks;
+struct cut {
+    VECTOR(struct cut_block) blocks;
+    VECTOR(const char *) relieved_tenants; // Some of their records were left out.
+    size_t skipped_count;                  // How many those were.
+};
 
-// Nothing may be appended to the head any more. If this fails, it deletes what it has written.
-MUST_USE bool cut_head(struct head *head, struct bucket *spool, struct clock *clock,
-                       struct arena *arena, cut_blocks *out, struct error *err);
+struct cut_options {
+    struct bucket *into;
+    struct clock *clock;
+    const struct uploaded_search *search; // If not NULL, what it finds is left out.
+};
+
+// Nothing may be appended to the head any more. After a failure, `out->blocks` are those that may
+// have been written.
+MUST_USE bool cut_head(struct head *head, struct cut_options options, struct arena *arena,
+                       struct cut *out, struct error *err);

@@ -16,6 +16,12 @@ static const struct metric_family commit_failures = {
     .help = "Batches that the write-ahead log could not write or sync.",
 };
 
+static const struct metric_family skipped_records = {
+    .name = "kiln_ingester_skipped_records_total",
+    .kind = METRIC_COUNTER,
+    .help = "Records that were not uploaded, since another replica's copy was in the bucket.",
+};
+
 static void seal(struct ingester *ingester, struct call *call)
 {
     pthread_mutex_lock(&ingester->mutex);
@@ -87,6 +93,7 @@ bool ingester_create(const struct ingester_options *options, struct ingester **o
         .run_id = clock_random(options->clock),
         .commit_seconds = metrics_get(options->metrics, &commit_seconds, NULL),
         .commit_failures = metrics_get(options->metrics, &commit_failures, NULL),
+        .skipped_records = metrics_get(options->metrics, &skipped_records, NULL),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .holdings = TAILQ_HEAD_INITIALIZER(ingester->holdings),
         .dirty = STAILQ_HEAD_INITIALIZER(ingester->dirty),
@@ -120,6 +127,14 @@ void ingester_fence(struct ingester *ingester, uint64_t ring_revision)
     ingester->fence_revision = MAX(ingester->fence_revision, ring_revision);
 }
 
+void ingester_stop(struct ingester *ingester)
+{
+    if (!ingester)
+        return;
+    LOCK_SCOPE(&ingester->mutex);
+    ingester->is_stopping = ingester->ends_search = true;
+}
+
 void ingester_destroy(struct ingester *ingester)
 {
     if (!ingester)
@@ -128,7 +143,7 @@ void ingester_destroy(struct ingester *ingester)
         struct holding *holding = next;
         next = TAILQ_NEXT(holding, link);
         if (holding->state == HOLDING_RETIRED)
-            upkeep_discard(holding);
+            holding_discard(holding);
         else
             holding_destroy(holding);
     }

@@ -12,6 +12,7 @@ struct ingester;
 // All that it points to must outlive the ingester.
 struct ingester_options {
     bool multitenancy_enabled;
+    bool shares_uploads; // It has replicas, and leaves out of its blocks what they have uploaded.
     int64_t max_head_age_ns;
     struct wal *wal;
     struct bucket *spool; // On local disk: blocks that wait for their upload.
@@ -46,6 +47,10 @@ void ingester_fence(struct ingester *ingester, uint64_t ring_revision);
 
 // Returns once all that was acknowledged before the call is in the bucket.
 MUST_USE bool ingester_flush(struct ingester *ingester, struct error *err);
+
+// Ends its waits for the bucket, so that no flush succeeds any more. What is not uploaded stays for
+// the next start. Accepts NULL.
+void ingester_stop(struct ingester *ingester);
 
 // Call once no call or task of its own is under way. Accepts NULL.
 void ingester_destroy(struct ingester *ingester);

@@ -24,7 +24,9 @@ struct holding {
 
     TAILQ_ENTRY(holding) link;
     enum holding_state state;
-    int64_t opened_ns;       // By the steady clock, as is `pinned_until_ns`.
+    int64_t life_ns;         // For how long a head takes writes.
+    int64_t opened_ns;       // By the steady clock, as are the next two.
+    int64_t turn_ns;         // A sealed head is cut no sooner, unless there is a hurry.
     int64_t pinned_until_ns; // A query has surveyed it, and will be back for round two.
     size_t reader_count;
     size_t writer_count; // Writes that have started and not ended.
@@ -67,6 +69,9 @@ struct ingester {
     struct hash128 run_id;
     struct metric *commit_seconds;
     struct metric *commit_failures;
+    struct metric *skipped_records;
+    atomic_bool is_stopping; // Ends an upload.
+    atomic_bool ends_search; // For what other replicas have uploaded.
 
     // It is taken with no other lock held, and held across no I/O or callback.
     pthread_mutex_t mutex;
@@ -115,9 +120,16 @@ void ingester_commit(struct task *committer);
 // Seals the open head if it is due, and starts the chores that have work.
 void upkeep_check_locked(struct ingester *ingester);
 void upkeep_seal_locked(struct ingester *ingester);
+int64_t upkeep_head_life_ns(const struct ingester *ingester); // Of one that opens now.
 void upkeep_flush(struct ingester *ingester, struct call *call);
 void upkeep_cut(struct task *cutter);
 void upkeep_upload(struct task *uploader);
 
+// steps.c
+
+// These retire a sealed holding, and are called with no lock held.
+MUST_USE bool holding_cut(struct holding *holding, struct error *err);
+MUST_USE bool holding_upload(struct holding *holding, struct error *err);
+
 // Destroys a retired holding that has left the list, and deletes what it has on disk.
-void upkeep_discard(struct holding *holding);
+void holding_discard(struct holding *holding);

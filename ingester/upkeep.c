@@ -1,4 +1,4 @@
-// Moves records on: from the open head to a sealed one, to the spool, to the bucket.
+// Decides when records move on: from the open head to a sealed one, to the spool, to the bucket.
 #include "common/base/lock.h"
 #include "common/base/log.h"
 #include "ingester/state.h"
@@ -7,12 +7,19 @@
 // while it is cut.
 #define SEAL_PERCENT 40
 
+// Beyond this share, a sealed head waits neither for its turn nor for the bucket.
+#define HURRY_PERCENT 55
+
+// A replica's turn to cut a head comes within this share of the time for which it was open, and
+// long before monitoring would take the head for stuck.
+#define TURN_SHARE 8
+#define LAST_TURN_NS (5 * NS_PER_MINUTE)
+
 // Bounds the log on disk, and so the time that a restart takes.
 #define MAX_LOGGED_BYTES GIB
 
 #define FIRST_BACKOFF_NS NS_PER_SECOND
 #define LAST_BACKOFF_NS (30 * NS_PER_SECOND)
-#define UPLOAD_PIECE_BYTES (4 * MIB)
 
 static const struct metric_family steps_total = {"kiln_ingester_steps_total",
                                                  METRIC_COUNTER,
@@ -22,6 +29,11 @@ static const struct metric_family steps_total = {"kiln_ingester_steps_total",
 static size_t share_of_budget(const struct ingester *ingester, size_t percent)
 {
     return ingester->options.budget->limit_bytes / 100 * percent;
+}
+
+static bool is_short_of_memory(const struct ingester *ingester)
+{
+    return ingester->options.budget->used_bytes > share_of_budget(ingester, HURRY_PERCENT);
 }
 
 // The cutter sees to heads and the uploader to blocks, both while sealed and once retired.
@@ -40,7 +52,8 @@ static struct holding *next_job_locked(const struct ingester *ingester, const st
         if (holding->state == HOLDING_RETIRED && !holding->reader_count &&
             (ignores_pins || holding->log_failed || now_ns >= holding->pinned_until_ns))
             return holding;
-        if (!sealed && holding->state == HOLDING_SEALED && !holding->writer_count)
+        if (!sealed && holding->state == HOLDING_SEALED && !holding->writer_count &&
+            (now_ns >= holding->turn_ns || is_short_of_memory(ingester)))
             sealed = holding;
     }
     return sealed;
@@ -62,14 +75,35 @@ void upkeep_seal_locked(struct ingester *ingester)
     ingester->open = NULL;
 }
 
+// Replicas that start their heads together hold the same records, and need each stack sent once.
+// So theirs end at multiples of the greatest age, in Unix time.
+int64_t upkeep_head_life_ns(const struct ingester *ingester)
+{
+    int64_t age_ns = ingester->options.max_head_age_ns;
+    return ingester->options.shares_uploads
+               ? age_ns - clock_now_ns(ingester->options.clock) % age_ns
+               : age_ns;
+}
+
+// The replicas are sealing theirs too. Each draws a turn, so that the first uploads for all.
+static void seal_in_turn_locked(struct ingester *ingester, int64_t now_ns)
+{
+    struct holding *open = ingester->open;
+    uint64_t window_ns = (uint64_t)MIN((now_ns - open->opened_ns) / TURN_SHARE + 1, LAST_TURN_NS);
+    if (ingester->options.shares_uploads)
+        open->turn_ns = now_ns + (int64_t)(clock_random(ingester->options.clock).low % window_ns);
+    upkeep_seal_locked(ingester);
+}
+
 void upkeep_check_locked(struct ingester *ingester)
 {
     const struct holding *open = ingester->open;
+    int64_t now_ns = clock_steady_ns(ingester->options.clock);
+    ingester->ends_search = ingester->is_stopping || is_short_of_memory(ingester);
     if (open && (head_memory_bytes(open->head) >= share_of_budget(ingester, SEAL_PERCENT) ||
                  head_logged_bytes(open->head) >= MAX_LOGGED_BYTES ||
-                 clock_steady_ns(ingester->options.clock) - open->opened_ns >=
-                     ingester->options.max_head_age_ns))
-        upkeep_seal_locked(ingester);
+                 now_ns - open->opened_ns >= open->life_ns))
+        seal_in_turn_locked(ingester, now_ns);
     start_chore_locked(ingester, &ingester->cutter, TASK_BACKGROUND);
     start_chore_locked(ingester, &ingester->uploader, TASK_UPLOAD);
 }
@@ -115,97 +149,13 @@ void upkeep_flush(struct ingester *ingester, struct call *call)
     waiter->generation = ingester->last_generation;
     SLIST_INSERT_HEAD(&ingester->flush_waiters, waiter, link);
     upkeep_seal_locked(ingester);
+    for (struct holding *holding = TAILQ_FIRST(&ingester->holdings); holding;
+         holding = TAILQ_NEXT(holding, link))
+        holding->turn_ns = 0;
     ingester->cutter.not_before_ns = ingester->uploader.not_before_ns = 0;
     upkeep_check_locked(ingester);
     pthread_mutex_unlock(&ingester->mutex);
     finish_flushes(ingester, NULL);
-}
-
-// A log that has filled the disk leaves no room for the spool, and goes only once it has been cut.
-static bool cut_to_bucket(struct ingester *ingester, struct holding *holding, struct error *err)
-{
-    CLEANUP(arena_release) struct arena scratch = arena_init(NULL);
-    cut_blocks blocks;
-    log_write(LOG_WARN, "%s; it goes straight to the bucket", err->message);
-    if (!cut_head(holding->head, ingester->options.bucket, ingester->options.clock, &scratch,
-                  &blocks, err))
-        return false;
-    LOCK_SCOPE(&ingester->mutex);
-    holding->state = HOLDING_RETIRED;
-    for (size_t i = 0; i < blocks.count; i++)
-        ++*upload_counter_locked(ingester, blocks.items[i].tenant);
-    return true;
-}
-
-// The blocks take the head's place in one step, so a query finds either it or all of them.
-static bool cut(struct ingester *ingester, struct holding *holding, struct error *err)
-{
-    CLEANUP(arena_release) struct arena scratch = arena_init(NULL);
-    cut_blocks blocks;
-    if (!cut_head(holding->head, ingester->options.spool, ingester->options.clock, &scratch,
-                  &blocks, err))
-        return err->code == CODE_UNAVAILABLE && cut_to_bucket(ingester, holding, err);
-    struct holdings spooled = TAILQ_HEAD_INITIALIZER(spooled);
-    bool ok = true;
-    for (size_t i = 0; ok && i < blocks.count; i++) {
-        struct holding *block;
-        ok = holding_create_block(ingester, holding->generation, bytes_of(blocks.items[i].tenant),
-                                  &blocks.items[i].meta, &block, err);
-        if (ok)
-            TAILQ_INSERT_TAIL(&spooled, block, link);
-    }
-    LOCK_SCOPE(&ingester->mutex);
-    TAILQ_CONCAT(&ingester->holdings, &spooled, link);
-    if (ok)
-        holding->state = HOLDING_RETIRED;
-    return ok;
-}
-
-static bool copy_to_bucket(const struct ingester *ingester, const char *key, uint64_t size,
-                           struct error *err)
-{
-    CLEANUP(arena_release) struct arena scratch = arena_init(NULL);
-    CLEANUP(bucket_writer_destroy) struct bucket_writer *writer = NULL;
-    struct bucket_range piece = {
-        .into = ARENA_ARRAY(&scratch, uint8_t, MIN(size, UPLOAD_PIECE_BYTES), err)};
-    if (!piece.into || !bucket_begin(ingester->options.bucket, key, DEADLINE_NEVER, &writer, err))
-        return false;
-    for (; piece.offset < size; piece.offset += piece.size) {
-        piece.size = MIN(size - piece.offset, UPLOAD_PIECE_BYTES);
-        if (!bucket_read(ingester->options.spool, key, &piece, 1, DEADLINE_NEVER, err) ||
-            !bucket_append(writer, (struct bytes){piece.into, piece.size}, err))
-            return false;
-    }
-    return bucket_commit(writer, err);
-}
-
-// The block keeps its name, so a retry writes the same object again instead of a second one.
-static bool upload(struct ingester *ingester, struct holding *holding, struct error *err)
-{
-    struct block_key key = block_key(holding->tenant, holding->block.name);
-    if (!copy_to_bucket(ingester, key.text, holding->block.size, err))
-        return error_wrap(err, "upload a block");
-    log_write(LOG_INFO, "uploaded %s, %zu bytes", key.text, (size_t)holding->block.size);
-    LOCK_SCOPE(&ingester->mutex);
-    holding->state = HOLDING_RETIRED;
-    ++*upload_counter_locked(ingester, holding->tenant);
-    return true;
-}
-
-void upkeep_discard(struct holding *holding)
-{
-    const struct ingester_options *options = &holding->ingester->options;
-    struct error err;
-    bool erased =
-        holding->head
-            ? options->wal->ops->drop(options->wal, holding->generation, &err)
-            : bucket_delete(options->spool, block_key(holding->tenant, holding->block.name).text,
-                            DEADLINE_NEVER, &err);
-    // The next start then finds it and stores it again, which costs only bytes. Keeping it for
-    // another try would hold a head's memory for as long as the disk fails.
-    if (!erased)
-        log_write(LOG_WARN, "erase what is stored elsewhere: %s", err.message);
-    holding_destroy(holding);
 }
 
 // A retired holding leaves the list here, so that no query can start on it. With no job, the chore
@@ -236,22 +186,23 @@ static void settle(struct ingester *ingester, struct chore *chore, struct holdin
 }
 
 static void run_chore(struct ingester *ingester, struct chore *chore, const char *name,
-                      bool (*step)(struct ingester *, struct holding *, struct error *))
+                      bool (*step)(struct holding *, struct error *))
 {
     bool is_retired;
     for (struct holding *holding; (holding = take_job(ingester, chore, &is_retired));) {
         if (is_retired) {
-            upkeep_discard(holding);
+            holding_discard(holding);
             continue;
         }
         struct error err;
-        bool ok = step(ingester, holding, &err);
+        bool ok = step(holding, &err);
         const char *labels[] = {name, ok ? "success" : "failure"};
         metric_add(metrics_get(ingester->options.metrics, &steps_total, labels), 1);
         settle(ingester, chore, holding, ok);
         finish_flushes(ingester, ok ? NULL : &err);
         if (!ok) {
-            log_write(LOG_ERROR, "%s; it will be tried again", err.message);
+            log_write(ingester->is_stopping ? LOG_INFO : LOG_ERROR, "%s; it will be tried again",
+                      err.message);
             return;
         }
     }
@@ -260,11 +211,11 @@ static void run_chore(struct ingester *ingester, struct chore *chore, const char
 void upkeep_cut(struct task *cutter)
 {
     struct ingester *ingester = CONTAINER_OF(cutter, struct ingester, cutter.task);
-    run_chore(ingester, &ingester->cutter, "cut", cut);
+    run_chore(ingester, &ingester->cutter, "cut", holding_cut);
 }
 
 void upkeep_upload(struct task *uploader)
 {
     struct ingester *ingester = CONTAINER_OF(uploader, struct ingester, uploader.task);
-    run_chore(ingester, &ingester->uploader, "upload", upload);
+    run_chore(ingester, &ingester->uploader, "upload", holding_upload);
 }

@@ -7,11 +7,18 @@
 // After the log has failed, writes are refused for this long before it is tried again.
 #define REFUSAL_NS NS_PER_SECOND
 
-static bool start_write(struct ingester *ingester, uint64_t ring_revision, struct holding **out,
+// A burst is one member of the crowd, and the first of its writes that the head takes stands for
+// it.
+static bool is_in_crowd(const struct call *call)
+{
+    return !call->burst || call->burst->leader == call;
+}
+
+static bool start_write(struct ingester *ingester, const struct call *call, struct holding **out,
                         struct error *err)
 {
     LOCK_SCOPE(&ingester->mutex);
-    if (ring_revision < ingester->fence_revision)
+    if (call->ring_revision < ingester->fence_revision)
         return error_set(err, CODE_UNAVAILABLE, "%s",
                          ingester->fence_revision == UINT64_MAX
                              ? "it is leaving the ring"
@@ -26,21 +33,28 @@ static bool start_write(struct ingester *ingester, uint64_t ring_revision, struc
         if (!holding_create_head(ingester, ++ingester->last_generation, &holding, err))
             return false;
         holding->state = HOLDING_OPEN;
+        holding->life_ns = upkeep_head_life_ns(ingester);
         TAILQ_INSERT_TAIL(&ingester->holdings, holding, link);
         ingester->open = holding;
     }
     ingester->open->writer_count++;
-    crowd_begin(&ingester->writes);
+    if (call->burst && !call->burst->leader)
+        call->burst->leader = call;
+    if (is_in_crowd(call))
+        crowd_begin(&ingester->writes);
     *out = ingester->open;
     return true;
 }
 
 // If the head had no room, and no other head is about to make some, this one has to go.
-static void abandon_write(struct ingester *ingester, struct holding *holding, bool had_no_room)
+static void abandon_write(struct ingester *ingester, const struct call *call,
+                          struct holding *holding, bool had_no_room)
 {
     LOCK_SCOPE(&ingester->mutex);
     holding->writer_count--;
-    ingester->writes.open_count--;
+    ingester->writes.open_count -= is_in_crowd(call);
+    if (call->burst && call->burst->leader == call)
+        call->burst->leader = NULL;
     bool shares_budget = false;
     for (const struct holding *other = TAILQ_FIRST(&ingester->holdings); other;
          other = TAILQ_NEXT(other, link))
@@ -50,15 +64,13 @@ static void abandon_write(struct ingester *ingester, struct holding *holding, bo
     upkeep_check_locked(ingester);
 }
 
-// `dirty` is NULL if the write's service was dirty already.
-static void announce_write(struct ingester *ingester, struct dirty_service *dirty)
+// Says that a member of the crowd is ready for its sync.
+static void announce(void *subject)
 {
+    struct ingester *ingester = subject;
     pthread_mutex_lock(&ingester->mutex);
-    bool starts = dirty && !ingester->is_committing;
-    if (dirty) {
-        STAILQ_INSERT_TAIL(&ingester->dirty, dirty, link);
-        ingester->is_committing = true;
-    }
+    bool starts = !ingester->is_committing && !STAILQ_EMPTY(&ingester->dirty);
+    ingester->is_committing |= starts;
     // The committer may have taken the write already, and then the next sync only comes early.
     ingester->writes.waiting_count++;
     if (ingester->gathered && crowd_is_complete(&ingester->writes)) {
@@ -73,21 +85,30 @@ static void announce_write(struct ingester *ingester, struct dirty_service *dirt
 void ingester_write(struct ingester *ingester, struct call *call)
 {
     struct error err;
+    struct burst *burst = call->burst;
     struct dirty_service *dirty = ARENA_NEW(call->arena, struct dirty_service, &err);
-    if (!dirty || !start_write(ingester, call->ring_revision, &dirty->holding, &err)) {
+    if (!dirty || !start_write(ingester, call, &dirty->holding, &err)) {
         call_finish(call, &err);
         return;
     }
     // Unless this call made its service dirty, it may end, and take `dirty` with it, at any moment.
     struct service_head *newly_dirty;
     if (!head_append(dirty->holding->head, call, &newly_dirty, &err)) {
-        abandon_write(ingester, dirty->holding, err.code != CODE_FAILED_PRECONDITION);
+        abandon_write(ingester, call, dirty->holding, err.code != CODE_FAILED_PRECONDITION);
         call_finish(call, &err);
         return;
     }
-    if (newly_dirty)
+    if (newly_dirty) {
         dirty->service = newly_dirty;
-    announce_write(ingester, newly_dirty ? dirty : NULL);
+        LOCK_SCOPE(&ingester->mutex);
+        STAILQ_INSERT_TAIL(&ingester->dirty, dirty, link);
+    }
+    if (burst) {
+        burst->subject = ingester;
+        burst->end = announce;
+    } else {
+        announce(ingester);
+    }
 }
 
 // Takes every dirty service's batch, and logs those whose heads can still be logged. Only the
@@ -141,12 +162,15 @@ static void finish_batch(struct ingester *ingester, struct dirty_service *dirty)
     if (!failure)
         head_publish(&dirty->batch);
     size_t count = 0;
+    size_t member_count = 0;
     struct pending_write *write;
-    STAILQ_FOREACH(write, &dirty->batch.writes, link)
-    count++;
+    for (write = STAILQ_FIRST(&dirty->batch.writes); write; write = STAILQ_NEXT(write, link)) {
+        count++;
+        member_count += is_in_crowd(write->call);
+    }
     // First, or a client's next write would seem to have had company.
     pthread_mutex_lock(&ingester->mutex);
-    ingester->writes.open_count -= count;
+    ingester->writes.open_count -= member_count;
     pthread_mutex_unlock(&ingester->mutex);
     for (write = STAILQ_FIRST(&dirty->batch.writes); write;) {
         struct call *call = write->call;

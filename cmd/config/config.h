@@ -103,6 +103,7 @@ struct config {
 
     const char *data_path;
     int64_t max_block_duration_ns;
+    bool uploads_every_copy;
     bool unregister_on_shutdown;
     int64_t shutdown_retry_timeout_ns;
 

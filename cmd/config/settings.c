@@ -261,6 +261,11 @@ const struct setting settings[] = {
      AMOUNT(QUANTITY_DURATION, config.max_block_duration_ns),
      .least = NS_PER_MS,
      .help = "How long profiles gather before they go to the bucket as a block."},
+    {.flag = "ingester.upload-every-copy",
+     .key = "ingester.upload_every_copy",
+     FIELD(TYPE_SWITCH, config.uploads_every_copy),
+     .help = "With replication, upload a profile even if another replica has put it in the bucket. "
+             "Compaction drops such copies."},
     {.flag = "ingester.unregister-on-shutdown",
      .key = "ingester.lifecycler.unregister_on_shutdown",
      FIELD(TYPE_SWITCH, config.unregister_on_shutdown),

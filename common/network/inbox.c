@@ -15,8 +15,9 @@ struct visit {
     struct call call; // For LINK_CALL, as is `response`.
     union read_response response;
 
-    Wire__Outcomes outcomes; // For LINK_WRITE, as is `pending`.
-    atomic_size_t pending;   // Writes under way, and 1 while they are being started.
+    Wire__Outcomes outcomes; // For LINK_WRITE, as is the rest.
+    struct burst burst;
+    atomic_size_t pending; // Writes under way, and 1 while they are being started.
 };
 
 struct visiting_write {
@@ -138,12 +139,15 @@ static bool start_writes(struct visit *visit, struct error *err)
                                     .ring_revision = got->writes[i]->ring_revision,
                                     .request = &write->request,
                                     .deadline = visit->inbound->deadline,
+                                    .burst = &visit->burst,
                                     .done = write_done};
         if (read_write(got->writes[i], write, err))
             serve(visit->inbox, &write->call);
         else
             call_finish(&write->call, err);
     }
+    if (visit->burst.end)
+        visit->burst.end(visit->burst.subject);
     return true;
 }
 

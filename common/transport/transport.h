@@ -5,6 +5,14 @@
 #include "common/tasks/tasks.h"
 #include "common/transport/messages.h"
 
+// Writes that came in one message, and are served one after another on one thread. Their endpoint
+// may put off what it does once for all of them, by setting `end`.
+struct burst {
+    void (*end)(void *subject); // Called once all have been served, unless it is NULL.
+    void *subject;
+    const struct call *leader; // The endpoint's.
+};
+
 // The caller keeps it, and all that it points to, until `done` is called.
 struct call {
     const char *address;
@@ -17,6 +25,7 @@ struct call {
     void *response;
     struct arena *arena; // Holds what the response points to. Only the callee uses it meanwhile.
     struct deadline deadline;
+    struct burst *burst; // NULL for a call that came alone.
     // Called exactly once, on any thread, perhaps before transport_call returns. It must not block.
     void (*done)(struct call *call);
     struct error error; // The outcome: CODE_OK or the failure.

@@ -2,12 +2,13 @@
 
 from harness import pprof
 from harness.client import CPU, Query
+from harness.cluster import NO_CUTS
 
 REPEATED = "kiln_distributor_repeated_writes_total"
 
 
 def test_an_ingester_with_a_new_head_gets_the_whole_upload_again(etcd, new_cluster, now):
-    flags = "-distributor.replication-factor=2", "-pyroscopedb.max-block-duration=1h"
+    flags = "-distributor.replication-factor=2", NO_CUTS
     cluster = new_cluster(etcd, *flags)
     first, second = (cluster.add(f"all-{number}").client() for number in (1, 2))
     cluster.settle()

@@ -13,6 +13,7 @@ def filled(request, program, minio, tmp_path_factory):
     """One of four kilns is flushed now and then, so blocks and heads overlap in every way."""
     folder = tmp_path_factory.mktemp("random")
     flags = [*minio.flags(minio.create_bucket()), "-distributor.replication-factor=3"]
+    flags += ["-ingester.upload-every-copy"] if request.param == 2 else []
     with Etcd(program("etcd"), folder / "etcd") as etcd, Cluster(folder, etcd, *flags) as cluster:
         for number in 1, 2, 3, 4:
             cluster.add(f"all-{number}")

@@ -7,10 +7,10 @@ import signal
 import pytest
 
 from harness.client import ApiError
+from harness.cluster import NO_CUTS
 from harness.ledger import Ledger
 from harness.server import Server, StartError, wait_until
 
-NO_CUTS = "-pyroscopedb.max-block-duration=1h"
 LEAVES = "-ingester.unregister-on-shutdown=true"
 
 

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness.client import ApiError
+from harness.cluster import NO_CUTS
 from harness.server import wait_until
 
 ONE_OF_EACH = ["ingester-1", "store-gateway-1", "compactor-1", "distributor-1", "querier-1"]
@@ -62,7 +63,7 @@ def test_a_process_that_is_cut_off_fails_nothing(start_cluster, traffic):
 
 
 def test_a_querier_whose_ring_is_old_refuses_rather_than_miss_new_ingesters(start_cluster, traffic):
-    cluster = start_cluster("-pyroscopedb.max-block-duration=1h", has_relays=True)
+    cluster = start_cluster(NO_CUTS, has_relays=True)
     stale = cluster["querier-1"]
     with traffic.through(cluster), stale.cut_off():
         for number in 4, 5, 6:
@@ -94,7 +95,7 @@ def test_with_etcd_away_for_a_minute_nothing_fails(start_cluster, traffic):
 
 
 def test_an_etcd_that_has_lost_its_data_gets_the_ring_back(start_cluster, traffic):
-    cluster = start_cluster("-pyroscopedb.max-block-duration=1h")
+    cluster = start_cluster(NO_CUTS)
     with traffic.through(cluster):
         revision = cluster["querier-1"].ring()["revision"]
         cluster.etcd.wipe()
@@ -122,7 +123,7 @@ def test_two_ingesters_down_are_named_in_a_503(start_cluster, traffic):
 
 
 def test_a_wiped_ingester_counts_as_away_until_the_others_have_uploaded(start_cluster, traffic):
-    cluster = start_cluster("-pyroscopedb.max-block-duration=1h")
+    cluster = start_cluster(NO_CUTS)
     with traffic.through(cluster):
         cluster["ingester-2"].kill()  # From here on, only the other two have what is written.
         traffic.go_on()
@@ -159,7 +160,7 @@ def test_a_whole_zone_may_be_away(etcd, new_cluster, traffic):
 
 
 def test_a_frozen_replica_holds_a_bounded_part_of_the_distributors_memory(etcd, new_cluster):
-    cluster = new_cluster(etcd, "-pyroscopedb.max-block-duration=1h")
+    cluster = new_cluster(etcd, NO_CUTS)
     for name in "ingester-1", "ingester-2", "ingester-3", "querier-1", "store-gateway-1":
         cluster.add(name)
     client = cluster.add("distributor-1", "-memory-limit=64MiB").client()

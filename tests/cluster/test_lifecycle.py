@@ -4,11 +4,11 @@ import pytest
 
 from harness import pprof
 from harness.client import CPU, DAY_MS, ApiError, Query
+from harness.cluster import NO_CUTS
 from harness.ledger import EVERYTHING, NOON
 from harness.server import wait_until
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
-NO_CUTS = "-pyroscopedb.max-block-duration=1h"
 
 
 def test_a_rolling_restart_needs_no_upload(start_cluster, traffic):
@@ -139,7 +139,7 @@ def test_an_ingester_that_gives_a_wrong_address_takes_no_writes(etcd, new_cluste
 
 
 def test_compactors_share_the_days_and_take_over_from_a_dead_one(start_cluster, minio, bucket):
-    cluster = start_cluster(NO_CUTS)
+    cluster = start_cluster(NO_CUTS, "-ingester.upload-every-copy")
     days = range(1, 21)
     merges = 'kiln_compactor_steps_total{step="merge",result="success"}'
 

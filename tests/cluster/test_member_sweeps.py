@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.cluster import NO_CUTS
 from harness.faults import ALLOCATION, Faults
 from harness.ledger import Ledger
 from harness.sweep import Sweep, until_taken
@@ -11,7 +12,7 @@ CALM = (
     "-distributor.replication-factor=1",
     "-ingester.heartbeat-period=5s",
     "-ring.heartbeat-timeout=1m",
-    "-pyroscopedb.max-block-duration=1h",
+    NO_CUTS,
 )
 
 

@@ -12,6 +12,9 @@ from harness.etcd import Etcd
 from harness.relay import Relay
 from harness.server import Server, free_port, wait_until
 
+# Replicas end their heads at multiples of the duration, so an hour could be over at any moment.
+NO_CUTS = "-pyroscopedb.max-block-duration=876000h"
+
 _ROLES = {
     "ingesters": "ingester",
     "storeGateways": "store-gateway",
@@ -92,7 +95,9 @@ class Cluster(ExitStack):
     def add(self, name: str, *flags: str, has_relays: bool = False) -> Node:
         """Starts a node, whose name is its target and a number: `ingester-1`."""
         target = f"-target={name.rpartition('-')[0]}"
-        node = Node(self.folder / name, self.etcd, [target, *self.flags, *flags], has_relays)
+        node = Node(
+            self.folder / name, self.etcd, [target, NO_CUTS, *self.flags, *flags], has_relays
+        )
         for relay in node.relays:
             self.callback(relay.close)
         self.callback(node.close)

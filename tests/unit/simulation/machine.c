@@ -55,7 +55,8 @@ static bool add_ingester(struct machine *machine, struct clock *clock, struct er
     program->spool = slow_bucket_init(&machine->spool, &machine->process);
     program->wal = slow_wal_init(&machine->wal, &machine->process);
     program->wal.lies = machine->site->plant == PLANT_LOSS;
-    const struct ingester_options options = {.max_head_age_ns = machine->site->head_age_ns,
+    const struct ingester_options options = {.shares_uploads = machine->site->shares_uploads,
+                                             .max_head_age_ns = machine->site->head_age_ns,
                                              .wal = &program->wal.wal,
                                              .spool = &program->spool.bucket,
                                              .bucket = &program->bucket.bucket,

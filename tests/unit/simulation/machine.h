@@ -27,6 +27,7 @@ struct site {
     struct overrides *overrides;
     struct replication replication;
     int64_t head_age_ns;
+    bool shares_uploads;
     enum plant plant;
 };
 

@@ -313,6 +313,7 @@ static void draw_troubles(struct world *world)
     site->replication = replications[draw(world, COUNT_OF(replications))];
     site->scheduler.trouble = troubles[draw(world, COUNT_OF(troubles))];
     site->head_age_ns = draw(world, 2) ? 12 * NS_PER_SECOND : NS_PER_HOUR;
+    site->shares_uploads = site->replication.factor > 1 && draw(world, 4) > 0;
     for (size_t i = 0; i < COUNT_OF(world->upsets); i++)
         world->upsets[i] = (enum upset)draw(world, UPSET_COUNT);
     for (size_t i = 0; i < UPSET_COUNT; i++)
@@ -334,6 +335,7 @@ static void world_init(struct world *world, uint64_t seed, enum plant plant, boo
     log_set_level(world->is_traced ? LOG_DEBUG : LOG_ERROR + 1);
     site->replication.factor = 3;
     site->head_age_ns = NS_PER_HOUR;
+    site->shares_uploads = true;
     if (is_troubled)
         draw_troubles(world);
     const struct limits limits = limits_default();

@@ -17,7 +17,8 @@ static void route(struct transport *transport, struct call *call)
 
 bool rig_start(struct rig *rig, struct machine *machine, struct error *err)
 {
-    const struct ingester_options options = {.max_head_age_ns = HEAD_AGE_NS,
+    const struct ingester_options options = {.shares_uploads = rig->shares_uploads,
+                                             .max_head_age_ns = HEAD_AGE_NS,
                                              .wal = &machine->wal.wal,
                                              .spool = &machine->spool.bucket,
                                              .bucket = &rig->bucket.bucket,
@@ -104,22 +105,45 @@ static void answered(struct call *call)
     free(write);
 }
 
-void rig_send(struct rig *rig, size_t machine, uint32_t profile)
+static void send_stamped(struct rig *rig, struct burst *burst, size_t machine, uint32_t profile,
+                         int64_t arrival_ns)
 {
     struct write *write = malloc(sizeof *write);
     EXPECT(write && profile < PROFILE_COUNT);
     *write = (struct write){.rig = rig, .machine = &rig->machines[machine], .profile = profile};
     write->request = (struct write_request){
-        .tenant = TENANT,
-        .upload = profile_upload(profile, clock_stamp_ns(&rig->clock.clock), &write->arena)};
+        .tenant = TENANT, .upload = profile_upload(profile, arrival_ns, &write->arena)};
     write->call = (struct call){.address = machine ? "1" : "0",
                                 .service = SERVICE_INGESTER,
                                 .method = METHOD_WRITE,
                                 .request = &write->request,
                                 .arena = &write->arena,
+                                .burst = burst,
                                 .done = answered};
     rig->fates[profile] = MAX(rig->fates[profile], UNANSWERED);
     transport_call(&rig->transport, &write->call);
+}
+
+void rig_send_in(struct rig *rig, struct burst *burst, size_t machine, uint32_t profile)
+{
+    send_stamped(rig, burst, machine, profile, clock_stamp_ns(&rig->clock.clock));
+}
+
+void rig_send(struct rig *rig, size_t machine, uint32_t profile)
+{
+    rig_send_in(rig, NULL, machine, profile);
+}
+
+void rig_replicate(struct rig *rig, uint32_t first, uint32_t end)
+{
+    rig->last_refusal = (struct error){0};
+    for (uint32_t profile = first; profile < end; profile++) {
+        int64_t arrival_ns = clock_stamp_ns(&rig->clock.clock);
+        for (size_t machine = 0; machine < NODE_COUNT; machine++)
+            send_stamped(rig, NULL, machine, profile, arrival_ns);
+    }
+    fake_tasks_drain(&rig->tasks);
+    EXPECT_BYTES(bytes_of(rig->last_refusal.message), "");
 }
 
 void rig_write(struct rig *rig, size_t machine, uint32_t first, uint32_t end)

@@ -44,6 +44,7 @@ struct rig {
     struct budget compaction;
     struct cache *cache;
     struct overrides *overrides;
+    bool shares_uploads; // For the ingesters that start from now on.
     struct machine machines[NODE_COUNT];
     struct gateway gateway;
     struct engine *engine;
@@ -64,6 +65,12 @@ void rig_send(struct rig *rig, size_t machine, uint32_t profile);
 
 // Sends the profiles from `first` up to `end`, and requires that they are acknowledged.
 void rig_write(struct rig *rig, size_t machine, uint32_t first, uint32_t end);
+
+// The same to every machine, as a distributor sends its replicas.
+void rig_replicate(struct rig *rig, uint32_t first, uint32_t end);
+
+// Starts a write that came in one message with others.
+void rig_send_in(struct rig *rig, struct burst *burst, size_t machine, uint32_t profile);
 
 // Lets time pass, and runs what falls due.
 void rig_wait(struct rig *rig, int64_t duration_ns);
