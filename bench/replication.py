@@ -23,6 +23,7 @@ QUERIES = [
     Query("memory:alloc_space:bytes:space:bytes", "{}", fleet.START, fleet.END),
 ]
 QUERY_REPEATS = 20
+WRITE_REPEATS = 3  # A load lasts half a second, so a moment of noise can spoil one.
 # Replicas share a message and a sync among the writes that are under way at once.
 MANY_CONNECTIONS = 64
 # The marks of reading and compaction are for a bucket that has all three copies.
@@ -91,14 +92,17 @@ def alone_ns(load: fleet.Load, server: Server, connections: int) -> int:
     return cpu_ns(server) - start_ns
 
 
-def write_costs_ns(load: fleet.Load, scratch: Path, connections: int) -> tuple[int, int]:
-    """Of one process, and of replication 3."""
-    with Server(scratch / "alone") as alone:
-        one_ns = alone_ns(load, alone, connections)
-    with start_cluster(scratch / "3", 3) as cluster:
-        three_ns = ingest_ns(load, cluster, 3, connections) + flush_ns(cluster)
-        load.check(cluster["querier-1"].client(), "bucket")
-    return one_ns, three_ns
+def write_costs_ns(load: fleet.Load, scratch: Path, connections: int) -> tuple[float, float]:
+    """Of one process, and of replication 3: the medians of loads that go to each in turn."""
+    ones_ns, threes_ns = [], []
+    for _ in range(WRITE_REPEATS):
+        shutil.rmtree(scratch, ignore_errors=True)
+        with Server(scratch / "alone") as alone:
+            ones_ns.append(alone_ns(load, alone, connections))
+        with start_cluster(scratch / "3", 3) as cluster:
+            threes_ns.append(ingest_ns(load, cluster, 3, connections) + flush_ns(cluster))
+            load.check(cluster["querier-1"].client(), "bucket")
+    return statistics.median(ones_ns), statistics.median(threes_ns)
 
 
 def merge_ns(load: fleet.Load, cluster: Cluster, where: str) -> float:
