@@ -153,6 +153,7 @@ static bool add_ingester(struct server *server, struct error *err)
         .bucket = server->storage.bucket,
         .cache = server->cache,
         .budget = &server->memory.heads,
+        .read_budget = &server->memory.queries,
         .tasks = server->tasks,
         .clock = server->clock,
         .metrics = server->metrics};

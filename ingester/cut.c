@@ -64,8 +64,8 @@ static bool cut_block(struct cutting *cutting, const struct tenant_partition *pa
     struct cut *cut = cutting->cut;
     struct block_writer *writer;
     if (!VECTOR_PUSH(cutting->arena, &cut->blocks, block, err) ||
-        !block_writer_create(cutting->options.into, block.tenant, &block.meta, DEADLINE_NEVER,
-                             &scratch, &writer, err))
+        !block_writer_create(cutting->options.into, block.tenant, &block.meta,
+                             cutting->options.deadline, &scratch, &writer, err))
         return false;
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && places[end].partition == places[first].partition)
@@ -91,7 +91,7 @@ static bool find_uploaded(struct cutting *cutting, const struct tenant_partition
     const struct uploaded_search *search = cutting->options.search;
     if (flags && search && !uploaded_find(search, partitions, count, flags, err)) {
         log_write(LOG_INFO, "stopped looking for what other replicas have uploaded: %s",
-                  err->code == CODE_CANCELED ? "there is no time for it" : err->message);
+                  err->code == CODE_CANCELED ? "the head cannot wait" : err->message);
         cutting->options.search = NULL;
     }
     return flags != NULL;

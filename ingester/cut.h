@@ -17,6 +17,7 @@ struct cut {
 struct cut_options {
     struct bucket *into;
     struct clock *clock;
+    struct deadline deadline;
     const struct uploaded_search *search; // If not NULL, what it finds is left out.
 };
 

@@ -18,7 +18,8 @@ struct ingester_options {
     struct bucket *spool; // On local disk: blocks that wait for their upload.
     struct bucket *bucket;
     struct cache *cache;
-    struct budget *budget; // For heads.
+    struct budget *budget;      // For heads.
+    struct budget *read_budget; // For reading back what replicas have uploaded.
     struct tasks *tasks;
     struct clock *clock;
     struct metrics *metrics;

@@ -71,7 +71,7 @@ struct ingester {
     struct metric *commit_failures;
     struct metric *skipped_records;
     atomic_bool is_stopping; // Ends an upload.
-    atomic_bool ends_search; // For what other replicas have uploaded.
+    atomic_bool ends_search; // The cutter's, for what other replicas have uploaded.
 
     // It is taken with no other lock held, and held across no I/O or callback.
     pthread_mutex_t mutex;
@@ -121,6 +121,9 @@ void ingester_commit(struct task *committer);
 void upkeep_check_locked(struct ingester *ingester);
 void upkeep_seal_locked(struct ingester *ingester);
 int64_t upkeep_head_life_ns(const struct ingester *ingester); // Of one that opens now.
+// When the cutter is to stop looking for what other replicas have uploaded.
+struct deadline upkeep_start_search(struct ingester *ingester);
+
 void upkeep_flush(struct ingester *ingester, struct call *call);
 void upkeep_cut(struct task *cutter);
 void upkeep_upload(struct task *uploader);

@@ -6,9 +6,6 @@
 
 #define UPLOAD_PIECE_BYTES (4 * MIB)
 
-// A head waits at most this long for the bucket to show what other replicas have uploaded.
-#define SEARCH_TIMEOUT_NS (20 * NS_PER_SECOND)
-
 // One that stays is uploaded after a restart, as a harmless duplicate.
 static void discard_spooled(struct bucket *spool, const struct cut *cut)
 {
@@ -40,6 +37,7 @@ static bool cut_to_bucket(struct holding *holding, struct cut_options options, s
     struct cut cut;
     log_write(LOG_WARN, "%s; it goes straight to the bucket", err->message);
     options.into = ingester->options.bucket;
+    options.deadline.canceled = &ingester->is_stopping;
     if (!cut_head(holding->head, options, &scratch, &cut, err))
         return false;
     LOCK_SCOPE(&ingester->mutex);
@@ -74,12 +72,10 @@ bool holding_cut(struct holding *holding, struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_init(NULL);
     const struct ingester_options *own = &holding->ingester->options;
-    const struct deadline hurry = {.canceled = &holding->ingester->ends_search};
-    const struct uploaded_search search = {own->bucket,
-                                           deadline_within(hurry, own->clock, SEARCH_TIMEOUT_NS),
-                                           own->budget->limit_bytes};
-    const struct cut_options options = {own->spool, own->clock,
-                                        own->shares_uploads ? &search : NULL};
+    const struct uploaded_search search = {own->bucket, upkeep_start_search(holding->ingester),
+                                           own->read_budget};
+    const struct cut_options options = {
+        .into = own->spool, .clock = own->clock, .search = own->shares_uploads ? &search : NULL};
     struct cut cut;
     if (cut_head(holding->head, options, &scratch, &cut, err))
         return hold_spooled(holding, &cut, err);

@@ -15,6 +15,10 @@
 #define TURN_SHARE 8
 #define LAST_TURN_NS (5 * NS_PER_MINUTE)
 
+// How long a head waits for the bucket to show what other replicas have uploaded.
+#define SEARCH_TIMEOUT_NS (3 * NS_PER_MINUTE)
+#define FLUSH_SEARCH_TIMEOUT_NS (10 * NS_PER_SECOND)
+
 // Bounds the log on disk, and so the time that a restart takes.
 #define MAX_LOGGED_BYTES GIB
 
@@ -31,9 +35,11 @@ static size_t share_of_budget(const struct ingester *ingester, size_t percent)
     return ingester->options.budget->limit_bytes / 100 * percent;
 }
 
-static bool is_short_of_memory(const struct ingester *ingester)
+// A log that fails may have filled the disk, and only cutting frees that.
+static bool is_hurried_locked(const struct ingester *ingester)
 {
-    return ingester->options.budget->used_bytes > share_of_budget(ingester, HURRY_PERCENT);
+    return ingester->options.budget->used_bytes > share_of_budget(ingester, HURRY_PERCENT) ||
+           clock_steady_ns(ingester->options.clock) < ingester->refuse_until_ns;
 }
 
 // The cutter sees to heads and the uploader to blocks, both while sealed and once retired.
@@ -53,7 +59,7 @@ static struct holding *next_job_locked(const struct ingester *ingester, const st
             (ignores_pins || holding->log_failed || now_ns >= holding->pinned_until_ns))
             return holding;
         if (!sealed && holding->state == HOLDING_SEALED && !holding->writer_count &&
-            (now_ns >= holding->turn_ns || is_short_of_memory(ingester)))
+            (now_ns >= holding->turn_ns || is_hurried_locked(ingester)))
             sealed = holding;
     }
     return sealed;
@@ -99,13 +105,23 @@ void upkeep_check_locked(struct ingester *ingester)
 {
     const struct holding *open = ingester->open;
     int64_t now_ns = clock_steady_ns(ingester->options.clock);
-    ingester->ends_search = ingester->is_stopping || is_short_of_memory(ingester);
+    if (is_hurried_locked(ingester))
+        ingester->ends_search = true;
     if (open && (head_memory_bytes(open->head) >= share_of_budget(ingester, SEAL_PERCENT) ||
                  head_logged_bytes(open->head) >= MAX_LOGGED_BYTES ||
                  now_ns - open->opened_ns >= open->life_ns))
         seal_in_turn_locked(ingester, now_ns);
     start_chore_locked(ingester, &ingester->cutter, TASK_BACKGROUND);
     start_chore_locked(ingester, &ingester->uploader, TASK_UPLOAD);
+}
+
+struct deadline upkeep_start_search(struct ingester *ingester)
+{
+    LOCK_SCOPE(&ingester->mutex);
+    ingester->ends_search = ingester->is_stopping || is_hurried_locked(ingester);
+    return deadline_within(
+        (struct deadline){.canceled = &ingester->ends_search}, ingester->options.clock,
+        SLIST_EMPTY(&ingester->flush_waiters) ? SEARCH_TIMEOUT_NS : FLUSH_SEARCH_TIMEOUT_NS);
 }
 
 // Ends the flushes that have nothing left to wait for, or all of them after a `failure`.
@@ -152,6 +168,7 @@ void upkeep_flush(struct ingester *ingester, struct call *call)
     for (struct holding *holding = TAILQ_FIRST(&ingester->holdings); holding;
          holding = TAILQ_NEXT(holding, link))
         holding->turn_ns = 0;
+    ingester->ends_search = true; // If one is under way.
     ingester->cutter.not_before_ns = ingester->uploader.not_before_ns = 0;
     upkeep_check_locked(ingester);
     pthread_mutex_unlock(&ingester->mutex);

@@ -17,6 +17,12 @@ struct finding {
     struct budget *budget;
 };
 
+// The flags that one block has set.
+struct credits {
+    struct arena *arena;
+    VECTOR(bool *) flags;
+};
+
 struct table {
     struct partition *partition;
     struct rows rows;
@@ -90,11 +96,11 @@ static bool find_wanted(const struct wanted *wanted, struct hash128 identity, ui
 }
 
 static bool mark_copies(const struct wanted *wanted, struct partition *partition, bool *is_uploaded,
-                        struct error *err)
+                        struct credits *credits, struct error *err)
 {
     struct table copies;
     pick_list picks = {0};
-    VECTOR(uint32_t) found = {0};
+    size_t first = credits->flags.count;
     block_read_ahead(partition);
     if (!table_open(partition, &copies, err))
         return false;
@@ -104,13 +110,13 @@ static bool mark_copies(const struct wanted *wanted, struct partition *partition
         if (find_wanted(wanted, identity_of(&copies, copy), &row) &&
             stands_for(&copies, copy, &wanted->table, row) &&
             (!VECTOR_PUSH(partition->arena, &picks, pick, err) ||
-             !VECTOR_PUSH(partition->arena, &found, row, err)))
+             !VECTOR_PUSH(credits->arena, &credits->flags, &is_uploaded[row], err)))
             return false;
     }
     if (picks.count && !partition_check_rows(partition, picks.items, picks.count, err))
         return false;
-    for (size_t i = 0; i < found.count; i++)
-        is_uploaded[found.items[i]] = true;
+    for (size_t i = first; i < credits->flags.count; i++)
+        *credits->flags.items[i] = true;
     return true;
 }
 
@@ -121,7 +127,7 @@ static int compare_service(const void *service, const void *own)
 }
 
 static bool search_partition(const struct finding *finding, const struct footer_entry *entry,
-                             struct source_id source, struct error *err)
+                             struct source_id source, struct credits *credits, struct error *err)
 {
     const struct tenant_partition *own =
         bsearch(&entry->service, finding->partitions, finding->count, sizeof *own, compare_service);
@@ -135,7 +141,7 @@ static bool search_partition(const struct finding *finding, const struct footer_
         return false;
     return !wanted.rows.count || (block_open(finding->shelf, own->tenant, &source,
                                              finding->deadline, &arena, &partition, err) &&
-                                  mark_copies(&wanted, partition, is_uploaded, err));
+                                  mark_copies(&wanted, partition, is_uploaded, credits, err));
 }
 
 static bool search_block(const struct finding *finding, const struct block_meta *block,
@@ -146,13 +152,16 @@ static bool search_block(const struct finding *finding, const struct block_meta 
     if (!block_footer(finding->shelf, finding->partitions->tenant, block, finding->deadline, &arena,
                       &footer, err))
         return false;
-    for (uint32_t i = 0; i < footer->partition_count; i++) {
+    struct credits credits = {.arena = &arena};
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < footer->partition_count; i++) {
         const struct footer_entry *entry = &footer->partitions[i];
         struct source_id source = {{block->name, block->size}, i, entry->row_count};
-        if (!search_partition(finding, entry, source, err))
-            return false;
+        ok = search_partition(finding, entry, source, &credits, err);
     }
-    return true;
+    for (size_t i = 0; !ok && err->code == CODE_DATA_LOSS && i < credits.flags.count; i++)
+        *credits.flags.items[i] = false;
+    return ok;
 }
 
 static struct time_range range_of(const struct finding *finding)
@@ -189,9 +198,11 @@ static bool search_blocks(const struct finding *finding, struct error *err)
 bool uploaded_find(const struct uploaded_search *search, const struct tenant_partition *partitions,
                    size_t count, bool *const *is_uploaded, struct error *err)
 {
-    struct budget cached = {.name = "the cache", .limit_bytes = CACHE_BYTES};
-    struct budget reading = {.name = "reading a block back", .limit_bytes = search->memory_bytes};
-    struct budget own = budget_within(&reading);
+    struct budget own = budget_within(search->budget);
+    struct budget cached = budget_within(search->budget);
+    own.limit_bytes /= 2;
+    cached.limit_bytes = MIN(CACHE_BYTES, own.limit_bytes / 4);
+    own.limit_bytes -= cached.limit_bytes;
     struct finding finding = {partitions,       count, is_uploaded, {.bucket = search->bucket},
                               search->deadline, &own};
     bool ok = cache_create(&cached, &finding.shelf.cache, err) && search_blocks(&finding, err);

@@ -2,7 +2,8 @@
 // that therefore need not be cut, uploaded and merged again.
 //
 // A row counts as uploaded only once its copy has been read back whole, with equal totals. The copy
-// must have arrived no earlier, or a deletion could match it and spare the row.
+// must have arrived no earlier, or a deletion could match it and spare the row. A block in which
+// any damage is met counts for nothing, since its operator may delete it.
 #pragma once
 #include "common/bucket/bucket.h"
 #include "ingester/head/head.h"
@@ -10,7 +11,7 @@
 struct uploaded_search {
     struct bucket *bucket;
     struct deadline deadline;
-    size_t memory_bytes; // To read one partition with.
+    struct budget *budget; // It takes at most half. May be NULL.
 };
 
 // `partitions` are one tenant's, sorted by service. `is_uploaded[i]` has a flag for each row of

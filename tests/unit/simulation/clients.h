@@ -11,9 +11,10 @@ struct model {
     size_t open_count; // Requests under way.
     size_t answer_count;
     size_t refusal_count;
-    uint64_t history;       // A digest of every outcome and its time.
-    struct error violation; // The first.
-    struct error refusal;   // The last.
+    bool has_shared_uploads; // An ingester has left a record to another's block.
+    uint64_t history;        // A digest of every outcome and its time.
+    struct error violation;  // The first.
+    struct error refusal;    // The last.
 };
 
 // These start a request at a front that is up. A profile is new, or one that was sent before.

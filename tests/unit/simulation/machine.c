@@ -62,6 +62,8 @@ static bool add_ingester(struct machine *machine, struct clock *clock, struct er
                                              .bucket = &program->bucket.bucket,
                                              .cache = program->cache,
                                              .budget = &program->budget,
+                                             .read_budget = &program->budget,
+                                             .metrics = machine->site->metrics,
                                              .tasks = &machine->process.tasks,
                                              .clock = clock};
     if (!ingester_create(&options, &program->ingester, err))

@@ -25,6 +25,7 @@ struct site {
     struct registry_server registry;
     struct fake_bucket bucket;
     struct overrides *overrides;
+    struct metrics *metrics; // The ingesters'.
     struct replication replication;
     int64_t head_age_ns;
     bool shares_uploads;

@@ -15,6 +15,7 @@ TEST(every_answer_holds_what_was_acknowledged_once)
 {
     size_t answer_count = 0;
     size_t refusal_count = 0;
+    size_t sharing_count = 0;
     for (uint64_t seed = test_seed(); seed < test_seed() + seed_count(); seed++) {
         struct model model = world_run(seed, PLANT_NONE);
         if (model.violation.code != CODE_OK)
@@ -23,11 +24,14 @@ TEST(every_answer_holds_what_was_acknowledged_once)
                       model.violation.message, seed);
         answer_count += model.answer_count;
         refusal_count += model.refusal_count;
+        sharing_count += model.has_shared_uploads;
     }
-    printf("%zu requests succeeded, and %zu were refused\n", answer_count, refusal_count);
+    printf("%zu requests succeeded, and %zu were refused; replicas shared uploads in %zu runs\n",
+           answer_count, refusal_count, sharing_count);
     // A cluster that refused everything would never be wrong, nor one that nothing troubled tried.
     EXPECT(seed_count() < 20 ||
            (answer_count > refusal_count && refusal_count > answer_count / 20));
+    EXPECT(seed_count() < 100 || sharing_count > seed_count() / 5);
 }
 
 TEST(a_seed_replays_exactly)

@@ -339,6 +339,7 @@ static void world_init(struct world *world, uint64_t seed, enum plant plant, boo
     if (is_troubled)
         draw_troubles(world);
     const struct limits limits = limits_default();
+    ASSERT(metrics_create(&site->metrics, &(struct error){0}));
     ASSERT(overrides_create(&limits, &site->overrides, &(struct error){0}));
     for (size_t i = 0; i < MACHINE_COUNT; i++) {
         enum machine_kind kind = i < INGESTER_COUNT                 ? MACHINE_INGESTER
@@ -352,6 +353,18 @@ static void world_init(struct world *world, uint64_t seed, enum plant plant, boo
     scheduler_run(&site->scheduler, 2 * NS_PER_SECOND);
 }
 
+static bool has_shared_uploads(struct metrics *metrics)
+{
+    CLEANUP(arena_release) struct arena arena = arena_init(NULL);
+    struct error err;
+    struct writer writer = writer_init(&arena, &err);
+    struct bytes text;
+    metrics_write(metrics, &writer);
+    ASSERT(writer_finish(&writer, &text));
+    return bytes_find(text, BYTES("\nkiln_ingester_skipped_records_total "), NULL) &&
+           !bytes_find(text, BYTES("\nkiln_ingester_skipped_records_total 0\n"), NULL);
+}
+
 static void world_release(struct world *world)
 {
     for (size_t i = 0; i < MACHINE_COUNT; i++)
@@ -361,6 +374,8 @@ static void world_release(struct world *world)
     scheduler_run(&world->site.scheduler, NS_PER_MINUTE);
     for (size_t i = 0; i < MACHINE_COUNT; i++)
         machine_release(&world->machines[i]);
+    world->model.has_shared_uploads = has_shared_uploads(world->site.metrics);
+    metrics_destroy(world->site.metrics);
     overrides_destroy(world->site.overrides);
     fake_bucket_release(&world->site.bucket);
     arena_release(&world->site.registry.arena);

@@ -24,6 +24,7 @@ bool rig_start(struct rig *rig, struct machine *machine, struct error *err)
                                              .bucket = &rig->bucket.bucket,
                                              .cache = rig->cache,
                                              .budget = &rig->heads,
+                                             .read_budget = &rig->queries,
                                              .tasks = &rig->tasks.tasks,
                                              .clock = &rig->clock.clock};
     return ingester_create(&options, &machine->ingester, err);

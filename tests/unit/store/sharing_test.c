@@ -114,15 +114,27 @@ TEST(a_profile_that_is_sent_again_after_its_deletion_is_uploaded_again)
     EXPECT_OK(rig_check(rig, &err));
 }
 
+// It has several services.
+static struct fake_object largest_object(const struct fake_bucket *bucket)
+{
+    struct fake_object largest = {0};
+    for (size_t i = 0; i < bucket->objects.count; i++) {
+        if (bucket->objects.items[i].size > largest.size)
+            largest = bucket->objects.items[i];
+    }
+    EXPECT(largest.size);
+    return largest;
+}
+
 // An operator may then delete the damaged block.
 TEST(a_copy_that_is_damaged_at_any_byte_does_not_stand_for_a_sound_one)
 {
     for (size_t offset = 0, size = 1; offset < size; offset++) {
         struct error err;
         CLEANUP(rig_destroy) struct rig *rig = sharing_rig(test_seed());
-        rig_replicate(rig, 0, 1);
+        rig_replicate(rig, 0, 2 * SERVICE_NAME_COUNT);
         flush(rig, 0);
-        struct fake_object damaged = rig->bucket.objects.items[0];
+        struct fake_object damaged = largest_object(&rig->bucket);
         size = damaged.size;
         damaged.data[offset] ^= 0x10;
         flush(rig, 1);
@@ -212,20 +224,50 @@ TEST(heads_of_different_ages_end_on_the_hour_and_are_cut_in_turns)
     EXPECT(apart_count >= 5);
 }
 
-TEST(a_head_does_not_wait_for_its_turn_if_it_is_flushed_or_memory_is_short)
+TEST(a_head_does_not_wait_for_its_turn_after_a_flush_or_when_memory_or_the_log_fails)
 {
-    for (int is_flushed = 0; is_flushed < 2; is_flushed++) {
+    enum {
+        FLUSH,
+        MEMORY,
+        LOG,
+        CAUSE_COUNT
+    };
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
         CLEANUP(rig_destroy) struct rig *rig = sharing_rig(test_seed());
         rig_write(rig, 0, 0, 30);
         rig_wait(rig, HEAD_AGE_NS);
         EXPECT_EQ(rig->bucket.objects.count, 0);
-        if (is_flushed)
+        if (cause == FLUSH) {
             flush(rig, 0);
-        else
+        } else if (cause == MEMORY) {
             rig->heads.limit_bytes = rig->heads.used_bytes * 3 / 2;
+        } else {
+            rig->machines[0].wal.fault = WAL_WRITE_FAILS;
+            rig_send(rig, 0, 30);
+        }
         rig_wait(rig, 0);
         EXPECT_EQ(uploaded_profiles(rig), 30);
     }
+}
+
+TEST(at_any_budget_for_reading_back_nothing_is_lost)
+{
+    size_t least = SIZE_MAX;
+    size_t most = 0;
+    for (size_t limit = KIB; limit <= MIB; limit += limit / 8) {
+        struct error err;
+        CLEANUP(rig_destroy) struct rig *rig = sharing_rig(test_seed());
+        size_t usual = rig->queries.limit_bytes;
+        rig_replicate(rig, 0, 40);
+        flush(rig, 0);
+        rig->queries.limit_bytes = limit;
+        flush(rig, 1);
+        rig->queries.limit_bytes = usual;
+        least = MIN(least, uploaded_profiles(rig));
+        most = MAX(most, uploaded_profiles(rig));
+        EXPECT_OK(rig_check(rig, &err));
+    }
+    EXPECT(least == 40 && most == 80);
 }
 
 TEST(when_memory_is_short_a_head_does_not_wait_for_the_bucket_to_be_searched)
