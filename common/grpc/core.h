@@ -45,6 +45,16 @@ void core_start(grpc_call *call, const grpc_op *ops, size_t count, void *tag);
 
 extern const char *const core_paths[LINK_ROUTE_COUNT];
 
+// Setting a call up costs more than sending a batch of writes. So their call stays open after its
+// reply, for the next message. The receiver is not told if the sender gives up on one.
+static inline bool core_keeps_calls(enum link_route route)
+{
+    return route == LINK_WRITE;
+}
+
+// The first reply has this header if its sender will read another message.
+#define CORE_GOES_ON_HEADER "kiln-goes-on"
+
 // How both ends of a link notice that the other has frozen or been cut off, in five seconds.
 #define CORE_LINK_ARGUMENTS                                                                        \
     core_argument(GRPC_ARG_KEEPALIVE_TIME_MS, 2000),                                               \

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 struct listener {
     struct listener_options options;
@@ -17,7 +18,8 @@ struct listener {
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    size_t hold_count; // One for each `struct incoming`, and one until gRPC has shut down.
+    size_t hold_count;          // One for each `struct incoming`, and one until gRPC has shut down.
+    LIST_HEAD(, incoming) idle; // Calls that wait for their next message.
     bool is_closing;
 };
 
@@ -26,12 +28,17 @@ struct incoming {
     struct event arrived;
     struct event closed;
     struct event answered;
-    atomic_int open_count; // Of `closed` and `answered`.
+    struct event continued;
+    int open_count; // Of `closed` and `answered`. Only the pump's thread uses it.
+    LIST_ENTRY(incoming) link;
     struct listener *listener;
     grpc_call *call;
     gpr_timespec deadline;
     grpc_metadata_array headers;
-    grpc_byte_buffer *buffer; // The request, and then the reply.
+    grpc_byte_buffer *buffer; // The request.
+    grpc_byte_buffer *reply;
+    bool has_replied;
+    grpc_metadata invitation;
     grpc_slice details;
     int was_canceled;
     atomic_bool is_canceled;
@@ -50,6 +57,7 @@ static void drop_hold(struct listener *listener)
 static void incoming_destroy(struct incoming *incoming)
 {
     grpc_byte_buffer_destroy(incoming->buffer);
+    grpc_byte_buffer_destroy(incoming->reply);
     grpc_slice_unref(incoming->details);
     grpc_metadata_array_destroy(&incoming->headers);
     if (incoming->call)
@@ -60,12 +68,6 @@ static void incoming_destroy(struct incoming *incoming)
     else
         free(incoming);
     drop_hold(listener);
-}
-
-// A write is not given up when its sender leaves, so the call's end needs no event of its own.
-static bool is_watched(enum link_route route)
-{
-    return route != LINK_WRITE;
 }
 
 static grpc_op closing_op(struct incoming *incoming)
@@ -95,34 +97,66 @@ static void take(struct inbound *inbound, uint8_t *into)
     core_take(&CONTAINER_OF(inbound, struct incoming, inbound)->buffer, into);
 }
 
-static void answer(struct incoming *incoming, enum error_code code, grpc_byte_buffer *reply)
+// Fills in at most two operations.
+static size_t reply_ops(struct incoming *incoming, bool goes_on, grpc_op *ops)
 {
+    incoming->invitation =
+        (grpc_metadata){.key = grpc_slice_from_static_string(CORE_GOES_ON_HEADER),
+                        .value = grpc_slice_from_static_string("1")};
+    size_t count = 0;
     grpc_byte_buffer_destroy(incoming->buffer);
-    incoming->buffer = reply;
-    grpc_op ops[4] = {
-        {.op = GRPC_OP_SEND_INITIAL_METADATA},
-        {.op = GRPC_OP_SEND_STATUS_FROM_SERVER,
-         .data.send_status_from_server = {.status = (grpc_status_code)code,
-                                          .status_details = &incoming->details}},
-    };
-    size_t count = 2;
-    if (reply)
-        ops[count++] = (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message = {reply}};
-    if (!is_watched(incoming->inbound.route))
+    incoming->buffer = NULL;
+    if (!incoming->has_replied)
+        ops[count++] = (grpc_op){
+            .op = GRPC_OP_SEND_INITIAL_METADATA,
+            .data.send_initial_metadata = {.count = goes_on, .metadata = &incoming->invitation}};
+    if (incoming->reply)
+        ops[count++] =
+            (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message = {incoming->reply}};
+    incoming->has_replied = true;
+    return count;
+}
+
+// Ends the call.
+static void answer(struct incoming *incoming, enum error_code code)
+{
+    grpc_op ops[4];
+    size_t count = reply_ops(incoming, false, ops);
+    ops[count++] =
+        (grpc_op){.op = GRPC_OP_SEND_STATUS_FROM_SERVER,
+                  .data.send_status_from_server = {.status = (grpc_status_code)code,
+                                                   .status_details = &incoming->details}};
+    if (core_keeps_calls(incoming->inbound.route))
         ops[count++] = closing_op(incoming);
-    pump_start_here(incoming->listener->queue, incoming->call, ops, count, &incoming->answered);
+    core_start(incoming->call, ops, count, &incoming->answered);
+}
+
+static bool reply_and_go_on(struct incoming *incoming)
+{
+    LOCK_SCOPE(&incoming->listener->mutex);
+    if (incoming->listener->is_closing)
+        return false;
+    grpc_op ops[3];
+    size_t count = reply_ops(incoming, true, ops);
+    ops[count++] = (grpc_op){.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {&incoming->buffer}};
+    LIST_INSERT_HEAD(&incoming->listener->idle, incoming, link);
+    core_start(incoming->call, ops, count, &incoming->continued);
+    return true;
 }
 
 static void reply(struct inbound *inbound, const ProtobufCMessage *message)
 {
-    answer(CONTAINER_OF(inbound, struct incoming, inbound), CODE_OK, core_pack(message));
+    struct incoming *incoming = CONTAINER_OF(inbound, struct incoming, inbound);
+    incoming->reply = core_pack(message);
+    if (!core_keeps_calls(inbound->route) || !reply_and_go_on(incoming))
+        answer(incoming, CODE_OK);
 }
 
 static void refuse(struct inbound *inbound, const struct error *err)
 {
     struct incoming *incoming = CONTAINER_OF(inbound, struct incoming, inbound);
     incoming->details = grpc_slice_from_copied_string(err->message);
-    answer(incoming, err->code, NULL);
+    answer(incoming, err->code);
 }
 
 static struct deadline deadline_of(struct incoming *incoming)
@@ -135,10 +169,30 @@ static struct deadline deadline_of(struct incoming *incoming)
                            MAX(left.tv_sec, -1) * NS_PER_SECOND + left.tv_nsec);
 }
 
+static void hand_over(struct incoming *incoming)
+{
+    struct receiver *receiver = incoming->listener->options.receiver;
+    incoming->inbound.size = grpc_byte_buffer_length(incoming->buffer);
+    receiver->receive(receiver, &incoming->inbound);
+}
+
+static void continued(struct event *event, bool ok)
+{
+    struct incoming *incoming = CONTAINER_OF(event, struct incoming, continued);
+    pthread_mutex_lock(&incoming->listener->mutex);
+    LIST_REMOVE(incoming, link);
+    pthread_mutex_unlock(&incoming->listener->mutex);
+    grpc_byte_buffer_destroy(incoming->reply);
+    incoming->reply = NULL;
+    if (ok && incoming->buffer)
+        hand_over(incoming);
+    else
+        answer(incoming, CODE_OK);
+}
+
 static void arrived(struct event *event, bool ok)
 {
     struct incoming *incoming = CONTAINER_OF(event, struct incoming, arrived);
-    struct receiver *receiver = incoming->listener->options.receiver;
     struct inbound *inbound = &incoming->inbound;
     struct incoming *next = malloc(sizeof *next);
     incoming->is_reused = !next;
@@ -149,7 +203,7 @@ static void arrived(struct event *event, bool ok)
         return;
     }
     const grpc_op op = closing_op(incoming);
-    if (is_watched(inbound->route))
+    if (!core_keeps_calls(inbound->route))
         core_start(incoming->call, &op, 1, &incoming->closed);
     if (incoming->is_reused) {
         refuse(inbound, &(struct error){CODE_UNAVAILABLE, "no memory for another call"});
@@ -164,9 +218,8 @@ static void arrived(struct event *event, bool ok)
         refuse(inbound, &err);
         return;
     }
-    inbound->size = grpc_byte_buffer_length(incoming->buffer);
     inbound->deadline = deadline_of(incoming);
-    receiver->receive(receiver, inbound);
+    hand_over(incoming);
 }
 
 // Asks gRPC for the route's next call, and takes over `incoming` to hold it.
@@ -182,7 +235,8 @@ static void expect(struct listener *listener, enum link_route route, struct inco
         .arrived = {arrived},
         .closed = {closed},
         .answered = {answered},
-        .open_count = 1 + is_watched(route),
+        .continued = {continued},
+        .open_count = core_keeps_calls(route) ? 1 : 2,
         .listener = listener};
     listener->hold_count++;
     EVENT_HAND_OVER(&incoming->arrived);
@@ -288,6 +342,9 @@ void listener_destroy(struct listener *listener, int64_t timeout_ns)
     if (listener->server) {
         pthread_mutex_lock(&listener->mutex);
         listener->is_closing = true;
+        for (struct incoming *idle = LIST_FIRST(&listener->idle); idle;
+             idle = LIST_NEXT(idle, link))
+            grpc_call_cancel(idle->call, NULL);
         pthread_mutex_unlock(&listener->mutex);
         grpc_server_shutdown_and_notify(listener->server, listener->queue, &listener->shut_down);
         const struct timespec until = core_time_after(timeout_ns);

@@ -10,12 +10,6 @@ static struct {
     pthread_t thread;
 } pump = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
-static void run_event(struct event *event, bool ok)
-{
-    EVENT_TAKE_OVER(event);
-    event->run(event, ok);
-}
-
 static void *run_events(void *queue)
 {
     for (;;) {
@@ -23,7 +17,9 @@ static void *run_events(void *queue)
             grpc_completion_queue_next(queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
         if (next.type == GRPC_QUEUE_SHUTDOWN)
             return NULL;
-        run_event(next.tag, next.success);
+        struct event *event = next.tag;
+        EVENT_TAKE_OVER(event);
+        event->run(event, next.success);
     }
 }
 
@@ -49,17 +45,6 @@ bool pump_join(grpc_completion_queue **queue, struct error *err)
     pump.user_count++;
     *queue = pump.queue;
     return true;
-}
-
-void pump_start_here(grpc_completion_queue *queue, grpc_call *call, const grpc_op *ops,
-                     size_t count, struct event *event)
-{
-    void *tag;
-    int ok;
-    grpc_completion_queue_thread_local_cache_init(queue);
-    core_start(call, ops, count, event);
-    if (grpc_completion_queue_thread_local_cache_flush(queue, &tag, &ok))
-        run_event(tag, ok);
 }
 
 void pump_leave(grpc_completion_queue *queue)

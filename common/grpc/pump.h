@@ -9,10 +9,5 @@
 // not block. Any thread may call.
 MUST_USE bool pump_join(grpc_completion_queue **queue, struct error *err);
 
-// As core_start, but if an event of `queue` comes about in doing so, it is run here. For a batch
-// that only sends, that is mostly its own, and the pump's thread is spared a wake-up. Hold no lock.
-void pump_start_here(grpc_completion_queue *queue, grpc_call *call, const grpc_op *ops,
-                     size_t count, struct event *event);
-
 // All of this user's events must have run. Accepts NULL.
 void pump_leave(grpc_completion_queue *queue);

@@ -16,7 +16,7 @@ enum link_route {
 struct exchange {
     const char *address;
     enum link_route route;
-    struct deadline deadline; // Only its time counts.
+    struct deadline deadline; // Only its time counts. A LINK_WRITE may take a second more.
     struct arena *arena;      // For the reply.
     // Called once, never inside link->ops->send or cancel. It must not block.
     void (*done)(struct exchange *exchange);

@@ -1,1 +1,1 @@
-kiln_test(grpc USES grpc)
+kiln_test(grpc USES grpc network)
