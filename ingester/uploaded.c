@@ -8,6 +8,9 @@
 // It is there for the footer, which each partition that is opened needs.
 #define CACHE_BYTES (2 * MIB)
 
+// A bucket that has stopped answering holds a head up no longer than this.
+#define LIST_TIMEOUT_NS (20 * NS_PER_SECOND)
+
 struct finding {
     const struct tenant_partition *partitions;
     size_t count;
@@ -159,7 +162,8 @@ static bool search_block(const struct finding *finding, const struct block_meta 
         struct source_id source = {{block->name, block->size}, i, entry->row_count};
         ok = search_partition(finding, entry, source, &credits, err);
     }
-    for (size_t i = 0; !ok && err->code == CODE_DATA_LOSS && i < credits.flags.count; i++)
+    bool is_unsound = !ok && (err->code == CODE_DATA_LOSS || err->code == CODE_NOT_FOUND);
+    for (size_t i = 0; is_unsound && i < credits.flags.count; i++)
         *credits.flags.items[i] = false;
     return ok;
 }
@@ -181,8 +185,9 @@ static bool search_blocks(const struct finding *finding, struct error *err)
     CLEANUP(arena_release) struct arena arena = arena_init(finding->budget);
     struct time_range range = range_of(finding);
     struct block_list blocks;
-    if (!block_list(finding->shelf.bucket, finding->partitions->tenant, finding->deadline, &arena,
-                    &blocks, err))
+    struct deadline soon =
+        deadline_within(finding->deadline, finding->deadline.clock, LIST_TIMEOUT_NS);
+    if (!block_list(finding->shelf.bucket, finding->partitions->tenant, soon, &arena, &blocks, err))
         return false;
     for (size_t i = 0; i < blocks.count && blocks.items[i].generation == 0; i++) {
         if (!time_range_overlaps(blocks.items[i].range, range) ||

@@ -2,16 +2,16 @@
 // that therefore need not be cut, uploaded and merged again.
 //
 // A row counts as uploaded only once its copy has been read back whole, with equal totals. The copy
-// must have arrived no earlier, or a deletion could match it and spare the row. A block in which
-// any damage is met counts for nothing, since its operator may delete it.
+// must have arrived no earlier, or a deletion could match it and spare the row. A block counts
+// for nothing if it is found damaged, since its operator may then delete it, or if it vanishes.
 #pragma once
 #include "common/bucket/bucket.h"
 #include "ingester/head/head.h"
 
 struct uploaded_search {
     struct bucket *bucket;
-    struct deadline deadline;
-    struct budget *budget; // It takes at most half. May be NULL.
+    struct deadline deadline; // It has a clock.
+    struct budget *budget;    // It takes at most half. May be NULL.
 };
 
 // `partitions` are one tenant's, sorted by service. `is_uploaded[i]` has a flag for each row of

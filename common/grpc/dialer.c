@@ -273,8 +273,10 @@ void dialer_destroy(struct link *link)
     struct dialer *dialer = CONTAINER_OF(link, struct dialer, link);
     pthread_mutex_lock(&dialer->mutex);
     dialer->is_closing = true;
-    for (struct outgoing *kept = LIST_FIRST(&dialer->kept); kept; kept = LIST_NEXT(kept, link))
+    for (struct outgoing *kept; (kept = LIST_FIRST(&dialer->kept));) {
+        unkeep_locked(kept);
         grpc_call_cancel(kept->call, NULL);
+    }
     while (dialer->open_count)
         pthread_cond_wait(&dialer->idle, &dialer->mutex);
     pthread_mutex_unlock(&dialer->mutex);

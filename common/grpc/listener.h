@@ -24,5 +24,6 @@ uint16_t listener_port(const struct listener *listener);
 void listener_start(struct listener *listener);
 
 // Takes no more messages, and cancels those that are not answered within `timeout_ns`. Returns once
-// the receiver has given all back. Accepts NULL.
+// the receiver has given all back. A call that is between two writes is canceled at once, so the
+// reply to the first is lost if the socket has not taken it yet. Accepts NULL.
 void listener_destroy(struct listener *listener, int64_t timeout_ns);

@@ -79,6 +79,7 @@ def test_a_restart_does_not_wait_for_a_frozen_bucket(etcd, new_cluster, minio, f
         wait_until(lambda: client.metrics()[f"kiln_ingester_{waiting}"], "it waits for the bucket")
         time.sleep(1)  # The head's turn has come by then.
         first.stop()
+        assert flags or "the head cannot wait" in first.log()
         relay.mend()
         first.start()
         cluster.settle()

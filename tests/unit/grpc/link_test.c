@@ -171,16 +171,19 @@ TEST(a_refusal_in_a_shared_call_fails_only_its_own_message)
 TEST(a_write_that_is_never_answered_ends_and_its_late_reply_goes_to_no_other)
 {
     CLEANUP(pair_close) struct pair pair;
+    struct errand next;
     pair_open(&pair);
-    EXPECT_EQ(ask(&pair, 1), CODE_OK);
-    allow(&pair, NS_PER_SECOND);
     pair.manner = HOLDS;
-    EXPECT_EQ(ask(&pair, 2), CODE_DEADLINE_EXCEEDED);
-    sem_wait(&pair.is_held);
-    pair.manner = ECHOES;
-    echo(pair.held);
+    allow(&pair, 4 * NS_PER_SECOND);
+    EXPECT_EQ(ask(&pair, 1), CODE_DEADLINE_EXCEEDED);
+    EXPECT_EQ(sem_trywait(&pair.is_held), 0);
+    struct inbound *late = pair.held;
     allow(&pair, PATIENCE_NS);
-    EXPECT_EQ(ask(&pair, 3), CODE_OK);
+    start(&pair, 2, &next);
+    sem_wait(&pair.is_held);
+    echo(late);
+    echo(pair.held);
+    EXPECT_EQ(finish(&next), CODE_OK);
 }
 
 // With a day to wait, either would hang if it waited for the call.

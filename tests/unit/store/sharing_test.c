@@ -143,6 +143,32 @@ TEST(a_copy_that_is_damaged_at_any_byte_does_not_stand_for_a_sound_one)
     }
 }
 
+static void delete_largest(void *bucket)
+{
+    struct error err;
+    EXPECT_OK(bucket_delete(&((struct fake_bucket *)bucket)->bucket, largest_object(bucket).key,
+                            DEADLINE_NEVER, &err));
+}
+
+// A block that is deleted after its last read is lost like any other.
+TEST(a_block_that_vanishes_while_it_is_read_back_stands_for_nothing)
+{
+    // The listing, the footer, and two reads of the first partition and one of the second.
+    for (size_t call = 1; call <= 5; call++) {
+        struct error err;
+        CLEANUP(rig_destroy) struct rig *rig = sharing_rig(test_seed());
+        rig_replicate(rig, 0, 40);
+        flush(rig, 0);
+        while (rig->bucket.objects.count > 1)
+            delete_largest(&rig->bucket);
+        size_t before = rig->bucket.call_count;
+        rig->bucket.hook = (struct fake_bucket_hook){before + call, delete_largest, &rig->bucket};
+        flush(rig, 1);
+        EXPECT_EQ(uploaded_profiles(rig), 40);
+        EXPECT_OK(rig_check(rig, &err));
+    }
+}
+
 TEST(a_failure_at_any_step_of_the_search_costs_only_copies)
 {
     size_t least = SIZE_MAX;
