@@ -75,8 +75,7 @@ static bool list_wanted(struct partition *own, const bool *is_uploaded, struct t
     if (!table_open(own, &out->table, err))
         return false;
     for (uint32_t row = 0; row < own->id.record_count; row++) {
-        int64_t time_ns = out->table.rows.items[row].time_ns;
-        if (is_uploaded[row] || time_ns < range.start_ns || time_ns > range.end_ns)
+        if (is_uploaded[row] || !time_range_holds(range, out->table.rows.items[row].time_ns))
             continue;
         struct hash128 identity = identity_of(&out->table, row);
         if (!hash_index_add(&out->index, arena, hash128_seeded(identity), out->rows.count, err) ||
