@@ -7,7 +7,8 @@ from harness import pprof
 from harness.client import CPU, DAY_MS, Client, Query, noon_yesterday_ms
 
 NOON = noon_yesterday_ms()
-EVERYTHING = Query(CPU, "{}", NOON - 2 * DAY_MS, NOON + DAY_MS)
+# It never reaches today, where a kiln with default flags stores profiles of its own.
+EVERYTHING = Query(CPU, "{}", NOON - 2 * DAY_MS, NOON + DAY_MS // 2)
 
 
 class Ledger:
@@ -39,10 +40,12 @@ class Ledger:
         owed = self.owed.copy()
         merged = client.stacks(EVERYTHING)
         held = {int(stack.rpartition(";p")[2]) for stack in merged if ";p" in stack}
-        assert owed - held == set(), "profiles are lost"
-        assert held - self.sent == set(), "profiles were never sent"
+        assert held >= owed, f"profiles are lost: {owed - held}"
+        assert held <= self.sent, f"profiles were never sent: {held - self.sent}"
         expected: Counter[str] = Counter()
         for number in held:
             expected.update(self.stacks(number))
-        assert merged == expected
+        assert merged == expected, (
+            f"too much of {Counter(merged) - expected}, too little of {expected - Counter(merged)}"
+        )
         return held
