@@ -137,7 +137,11 @@ def test_a_request_cut_at_any_byte_is_refused(api, content_type, body):
 
 
 @pytest.mark.parametrize("step", [0.001, 1e9, 1e18, 1e300, "Infinity"])
-@pytest.mark.parametrize(("start", "end"), [(1, 2**63 - 1), (-(2**63), TIME), (2**62, 2**63 - 1)])
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [(1, 2**63 - 1), (-(2**63), TIME), (2**62, 2**63 - 1)],
+    ids=["all", "past", "future"],
+)
 def test_extreme_ranges_and_steps_are_answered(api, start, end, step):
     api.push(LABELS, pprof.cpu(STACKS, TIME))
     query = Query(CPU, "{}", start, end)

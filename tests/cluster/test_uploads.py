@@ -77,7 +77,7 @@ def test_a_restart_does_not_wait_for_a_frozen_bucket(etcd, new_cluster, minio, f
         ledger, client = Ledger(), first.client()
         ledger.send(client)
         wait_until(lambda: client.metrics()[f"kiln_ingester_{waiting}"], "it waits for the bucket")
-        time.sleep(1)  # The head's turn has come by then.
+        time.sleep(3)  # The head's turn comes within 0.6 s, and its listing waits for 20.
         first.stop()
         assert flags or "the head cannot wait" in first.log()
         relay.mend()

@@ -11,7 +11,7 @@ import pytest
 from network import Network
 
 from harness.client import Client
-from harness.ledger import Ledger
+from harness.ledger import NOON, Ledger
 from harness.server import BINARY, ROOT
 
 UNIT = "usr/lib/systemd/system/kiln.service"
@@ -112,7 +112,7 @@ def test_the_deb_serves_in_a_minimal_root_and_keeps_what_is_the_users(debian, tm
         ledger.send(client)
         assert ledger.check(client) == {0}
         assert "s0" in debian.run("kiln", "services", "--from=now-3d")
-    assert list(debian.folder.glob("var/lib/kiln/bucket/anonymous/blocks/*"))
+    assert list(debian.folder.glob(f"var/lib/kiln/bucket/anonymous/blocks/*-{NOON}-*"))
 
     trace = (tmp_path / "trace").read_text().partition('execve("/usr/bin/kiln"')[2]
     used = set(re.findall(r"^\d+ +(\w+)\(", trace, re.MULTILINE))
