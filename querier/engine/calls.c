@@ -191,7 +191,7 @@ bool call_enough(struct attempt *attempt, enum method method, struct error *err)
     }
     if (newest <= ring->roster.revision)
         return ring_is_complete(ring, round.is_away) || refuse_incomplete(attempt, &round, err);
-    attempt->should_repeat = attempt_finds_newer_ring(attempt, newest);
+    attempt->should_repeat = attempt_awaits_ring(attempt, newest);
     return error_set(err, CODE_UNAVAILABLE,
                      "the ring has changed, and this querier has not got the new one from etcd");
 }

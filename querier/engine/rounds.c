@@ -4,6 +4,11 @@
 #include "querier/engine/calls.h"
 #include "querier/engine/plan.h"
 
+// A connection to etcd that has failed is tried again about once a second, and until then every
+// call fails at once. So when etcd returns, the ingesters may reach it first.
+#define RECONNECT_NS (3 * NS_PER_SECOND)
+#define RETRY_NS (100 * NS_PER_MS)
+
 static bool has_revision(struct ring_store *store, uint64_t revision)
 {
     CLEANUP(arena_release) struct arena scratch = arena_init(NULL);
@@ -18,6 +23,18 @@ bool attempt_finds_newer_ring(const struct attempt *attempt, uint64_t revision)
     return has_revision(store, revision) ||
            (store->refresh(store, attempt->deadline, &(struct error){0}) &&
             has_revision(store, revision));
+}
+
+bool attempt_awaits_ring(const struct attempt *attempt, uint64_t revision)
+{
+    const struct engine_options *options = attempt->options;
+    struct deadline soon = deadline_within(attempt->deadline, options->clock, RECONNECT_NS);
+    while (!attempt_finds_newer_ring(attempt, revision)) {
+        if (!deadline_check(soon, &(struct error){0}))
+            return false;
+        tasks_sleep(options->tasks, RETRY_NS);
+    }
+    return true;
 }
 
 // Marks as asked those that have not failed before. The others keep their failures.

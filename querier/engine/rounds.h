@@ -60,6 +60,9 @@ MUST_USE bool attempt_ask(struct attempt *attempt, enum method method, struct er
 // Whether the store has, or can get, a ring of at least that revision.
 bool attempt_finds_newer_ring(const struct attempt *attempt, uint64_t revision);
 
+// The same for a revision that is known to exist, and so is worth a few seconds of trying.
+bool attempt_awaits_ring(const struct attempt *attempt, uint64_t revision);
+
 // Puts the peer's name before the message, and returns false.
 static inline bool peer_blame(const struct peer *peer, struct error *err)
 {

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import h2.config
 import h2.connection
@@ -13,6 +13,8 @@ import h2.events
 import pytest
 
 from harness.etcd import Etcd
+from harness.ledger import Ledger
+from harness.relay import Relay
 from harness.server import StartError, wait_until
 
 
@@ -105,6 +107,20 @@ def test_a_member_that_hangs_is_left_alone_while_another_answers(etcd, new_clust
             select.select([hung], [], [], 0)[0] == callers
             or "etcd at " + etcd.address in node.log()
         )
+
+
+def test_a_querier_that_is_the_last_to_reconnect_refuses_nothing(etcd, new_cluster):
+    cluster, ledger = new_cluster(etcd), Ledger()
+    nodes = [cluster.add(f"all-{number}") for number in (1, 2, 3)]
+    with closing(Relay(etcd.port)) as relay:
+        querier = cluster.add("querier-1", f"-etcd.endpoints=127.0.0.1:{relay.port}").client()
+        cluster.settle()
+        ledger.send(nodes[0].client())
+    wait_until(lambda: querier.metrics()["kiln_ring_etcd_up"] == 0, "it has lost etcd")
+    cluster.add("ingester-4").wait_ready()
+    with closing(Relay(etcd.port, relay.port)):
+        assert ledger.check(querier) == {0}
+        cluster.close()
 
 
 def drop_proposals(listener):

@@ -10,8 +10,8 @@ from harness.server import free_port
 class Relay:
     """While it is cut, bytes wait and nobody is told, as when a network drops packets."""
 
-    def __init__(self, target_port: int) -> None:
-        self.port = free_port()
+    def __init__(self, target_port: int, port: int | None = None) -> None:
+        self.port = port or free_port()
         self._target_port = target_port
         self._listens = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()))

@@ -17,16 +17,38 @@ static void join_unseen(struct stage stage)
     pass_time(stage);
     client_write(stage.model, &stage.fronts[1], 0);
     pass_time(stage);
+}
+
+static void ask_without_the_registry(struct stage stage)
+{
+    join_unseen(stage);
     client_query(stage.model, &stage.fronts[0]);
     pass_time(stage);
 }
 
 TEST(a_querier_hears_of_newcomers_from_ingesters_that_were_only_greeted)
 {
-    struct model model = world_play(join_unseen);
+    struct model model = world_play(ask_without_the_registry);
     EXPECT_BYTES(bytes_of(model.violation.message), "");
     EXPECT(model.is_acknowledged[0]);
     EXPECT(strstr(model.refusal.message, "the ring has changed"));
+}
+
+static void ask_just_before_the_registry_returns(struct stage stage)
+{
+    join_unseen(stage);
+    client_query(stage.model, &stage.fronts[0]);
+    scheduler_run(stage.scheduler, 2 * NS_PER_SECOND);
+    stage.fronts[0].process.is_unlisted = false;
+    pass_time(stage);
+}
+
+TEST(a_querier_that_has_heard_of_a_new_ring_waits_a_little_for_the_registry)
+{
+    struct model model = world_play(ask_just_before_the_registry_returns);
+    EXPECT_BYTES(bytes_of(model.violation.message), "");
+    EXPECT_BYTES(bytes_of(model.refusal.message), "");
+    EXPECT(model.is_acknowledged[0] && model.answer_count == 2);
 }
 
 static void write_by_the_ring_before_a_loss(struct stage stage)
