@@ -8,9 +8,19 @@
 // How often a wait looks whether its deadline has been canceled.
 #define GLANCE_NS (100 * NS_PER_MS)
 
+// A channel that could not connect fails every call until gRPC tries again. For a name that has
+// not resolved, that can be two minutes away. So once it is this old, a new one takes its place.
+#define REDIAL_NS (500 * NS_PER_MS)
+
 struct caller {
+    const char *address;
+    const char *server_name;
+    grpc_channel_credentials *credentials;
     grpc_completion_queue *queue;
+
+    pthread_mutex_t mutex;
     grpc_channel *channel;
+    gpr_timespec redial_time;
 };
 
 struct dialog {
@@ -23,33 +33,41 @@ struct dialog {
     bool is_waiting;
 };
 
+static void dial(struct caller *caller)
+{
+    // Go's servers hang up on a client that pings more often than every five seconds.
+    const grpc_arg arguments[] = {core_argument(GRPC_ARG_KEEPALIVE_TIME_MS, 10000),
+                                  core_argument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 5000),
+                                  {.type = GRPC_ARG_STRING,
+                                   .key = GRPC_SSL_TARGET_NAME_OVERRIDE_ARG,
+                                   .value.string = (char *)caller->server_name}};
+    caller->channel = core_channel(caller->address, caller->credentials, arguments,
+                                   COUNT_OF(arguments) - !caller->server_name);
+    caller->redial_time =
+        gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_nanos(REDIAL_NS, GPR_TIMESPAN));
+}
+
 bool caller_create(const char *address, const struct caller_tls *tls, struct caller **out,
                    struct error *err)
 {
     struct caller *caller = malloc(sizeof *caller);
     if (!caller)
         return error_set(err, CODE_UNAVAILABLE, "no memory for a gRPC channel");
+    *caller = (struct caller){.address = address,
+                              .server_name = tls ? tls->server_name : NULL,
+                              .mutex = PTHREAD_MUTEX_INITIALIZER};
     if (!pump_join(&caller->queue, err)) {
         free(caller);
         return false;
     }
-    grpc_channel_credentials *credentials;
     if (tls) {
         grpc_ssl_pem_key_cert_pair pair = {.private_key = tls->key, .cert_chain = tls->certificate};
-        credentials =
+        caller->credentials =
             grpc_ssl_credentials_create(tls->authority, tls->key ? &pair : NULL, NULL, NULL);
     } else {
-        credentials = grpc_insecure_credentials_create();
+        caller->credentials = grpc_insecure_credentials_create();
     }
-    // Go's servers hang up on a client that pings more often than every five seconds.
-    const grpc_arg arguments[] = {core_argument(GRPC_ARG_KEEPALIVE_TIME_MS, 10000),
-                                  core_argument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 5000),
-                                  {.type = GRPC_ARG_STRING,
-                                   .key = GRPC_SSL_TARGET_NAME_OVERRIDE_ARG,
-                                   .value.string = tls ? (char *)tls->server_name : NULL}};
-    caller->channel = core_channel(address, credentials, arguments,
-                                   COUNT_OF(arguments) - !(tls && tls->server_name));
-    grpc_channel_credentials_release(credentials);
+    dial(caller);
     *out = caller;
     return true;
 }
@@ -59,8 +77,24 @@ void caller_destroy(struct caller *caller)
     if (!caller)
         return;
     grpc_channel_destroy(caller->channel);
+    grpc_channel_credentials_release(caller->credentials);
     pump_leave(caller->queue);
+    pthread_mutex_destroy(&caller->mutex);
     free(caller);
+}
+
+static grpc_call *create_call(struct caller *caller, const char *path, struct deadline deadline)
+{
+    LOCK_SCOPE(&caller->mutex);
+    if (gpr_time_cmp(gpr_now(GPR_CLOCK_MONOTONIC), caller->redial_time) >= 0 &&
+        grpc_channel_check_connectivity_state(caller->channel, 0) ==
+            GRPC_CHANNEL_TRANSIENT_FAILURE) {
+        grpc_channel_destroy(caller->channel);
+        dial(caller);
+    }
+    return grpc_channel_create_call(caller->channel, NULL, GRPC_PROPAGATE_DEFAULTS, caller->queue,
+                                    grpc_slice_from_static_string(path), NULL, core_time(deadline),
+                                    NULL);
 }
 
 static void end_step(struct event *step, bool ok)
@@ -156,9 +190,7 @@ bool caller_call(struct caller *caller, const struct caller_request *request,
                             .deadline = deadline,
                             .mutex = PTHREAD_MUTEX_INITIALIZER,
                             .stepped = PTHREAD_COND_INITIALIZER};
-    dialog.call = grpc_channel_create_call(
-        caller->channel, NULL, GRPC_PROPAGATE_DEFAULTS, caller->queue,
-        grpc_slice_from_static_string(request->path), NULL, core_time(deadline), NULL);
+    dialog.call = create_call(caller, request->path, deadline);
     grpc_metadata_array headers = {0};
     send_request(&dialog, request, &headers);
     bool ok = receive(&dialog, request, arena, out, err);

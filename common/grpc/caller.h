@@ -24,7 +24,8 @@ struct caller_request {
     bool may_be_silent; // A server that has not replied by the deadline may be well all the same.
 };
 
-// Connects to `host:port` when it is first used. `tls` is NULL for none.
+// Connects to `host:port` when it is first used. `tls` is NULL for none. The texts must outlive
+// the caller.
 MUST_USE bool caller_create(const char *address, const struct caller_tls *tls, struct caller **out,
                             struct error *err);
 

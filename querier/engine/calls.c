@@ -192,6 +192,7 @@ bool call_enough(struct attempt *attempt, enum method method, struct error *err)
     if (newest <= ring->roster.revision)
         return ring_is_complete(ring, round.is_away) || refuse_incomplete(attempt, &round, err);
     attempt->should_repeat = attempt_awaits_ring(attempt, newest);
-    return error_set(err, CODE_UNAVAILABLE,
+    return deadline_check(attempt->deadline, err) &&
+           error_set(err, CODE_UNAVAILABLE,
                      "the ring has changed, and this querier has not got the new one from etcd");
 }

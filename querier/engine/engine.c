@@ -11,6 +11,7 @@
 struct engine {
     struct engine_options options;
     struct catalog catalog;
+    atomic_uint_fast64_t stuck_revision;
 };
 
 bool engine_create(const struct engine_options *options, struct engine **out, struct error *err)
@@ -83,6 +84,7 @@ static bool ask_tenant(struct engine *engine, const struct query *query, const c
     for (int tries = 1;; tries++) {
         attempt = (struct attempt){.options = &engine->options,
                                    .catalog = &engine->catalog,
+                                   .stuck_revision = &engine->stuck_revision,
                                    .scope = {tenant, &query->selector, .range = query->range},
                                    .deadline = query->deadline,
                                    .arena = memory,

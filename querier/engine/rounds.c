@@ -4,8 +4,7 @@
 #include "querier/engine/calls.h"
 #include "querier/engine/plan.h"
 
-// A connection to etcd that has failed is tried again about once a second, and until then every
-// call fails at once. So when etcd returns, the ingesters may reach it first.
+// When etcd returns, or one of its members hangs, the ingesters may get through to it first.
 #define RECONNECT_NS (3 * NS_PER_SECOND)
 #define RETRY_NS (100 * NS_PER_MS)
 
@@ -20,21 +19,29 @@ static bool has_revision(struct ring_store *store, uint64_t revision)
 bool attempt_finds_newer_ring(const struct attempt *attempt, uint64_t revision)
 {
     struct ring_store *store = attempt->options->ingesters;
-    return has_revision(store, revision) ||
-           (store->refresh(store, attempt->deadline, &(struct error){0}) &&
-            has_revision(store, revision));
+    if (has_revision(store, revision))
+        return true;
+    // Even if this read fails, another may have brought it meanwhile.
+    (void)store->refresh(store, attempt->deadline, &(struct error){0});
+    return has_revision(store, revision);
 }
 
 bool attempt_awaits_ring(const struct attempt *attempt, uint64_t revision)
 {
     const struct engine_options *options = attempt->options;
-    struct deadline soon = deadline_within(attempt->deadline, options->clock, RECONNECT_NS);
-    while (!attempt_finds_newer_ring(attempt, revision)) {
-        if (!deadline_check(soon, &(struct error){0}))
-            return false;
+    uint64_t own_revision = attempt->ingesters->roster.revision;
+    if (*attempt->stuck_revision == own_revision)
+        return has_revision(options->ingesters, revision);
+    bool has_it = attempt_finds_newer_ring(attempt, revision);
+    int64_t last_ns = clock_steady_ns(options->clock) + RECONNECT_NS;
+    while (!has_it && *attempt->stuck_revision != own_revision &&
+           deadline_check(attempt->deadline, &(struct error){0})) {
         tasks_sleep(options->tasks, RETRY_NS);
+        has_it = attempt_finds_newer_ring(attempt, revision);
+        if (!has_it && clock_steady_ns(options->clock) >= last_ns)
+            *attempt->stuck_revision = own_revision;
     }
-    return true;
+    return has_it;
 }
 
 // Marks as asked those that have not failed before. The others keep their failures.

@@ -32,6 +32,8 @@ struct absences {
 struct attempt {
     const struct engine_options *options;
     struct catalog *catalog;
+    // The engine's. While its ring stays at this revision, no query waits for etcd again.
+    atomic_uint_fast64_t *stuck_revision;
     struct scope scope;
     struct deadline deadline;
     struct arena *arena; // Holds every response.

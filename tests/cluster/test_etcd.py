@@ -1,5 +1,6 @@
 """etcd as people run it: several members, TLS, and a login."""
 
+import os
 import select
 import socket
 import subprocess
@@ -120,6 +121,43 @@ def test_a_querier_that_is_the_last_to_reconnect_refuses_nothing(etcd, new_clust
     cluster.add("ingester-4").wait_ready()
     with closing(Relay(etcd.port, relay.port)):
         assert ledger.check(querier) == {0}
+        cluster.close()
+
+
+@pytest.fixture
+def with_hosts(program, tmp_path):
+    """A wrapper under which names come from `tmp_path / "hosts"`, and no name server is asked."""
+    unshare = [program("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"]).returncode:
+        assert os.environ.get("KILN_REQUIRE_ALL") != "1", "cannot mount in a namespace"
+        pytest.skip("this system lets no user mount in a namespace")
+    (tmp_path / "resolv.conf").write_text("lookup file\nnameserver 127.0.0.1\n")
+    script = 'for f in hosts resolv.conf; do mount --bind "$0/$f" /etc/$f || exit; done; exec "$@"'
+    return [*unshare, "sh", "-c", script, tmp_path]
+
+
+@pytest.mark.threads
+def test_an_etcd_that_returns_at_a_new_address_is_found_at_once(
+    etcd, new_cluster, with_hosts, tmp_path
+):
+    """So it is behind a headless Service, whose name does not resolve while the pod is gone."""
+    cluster, ledger = new_cluster(etcd), Ledger()
+    nodes = [cluster.add(f"all-{number}") for number in (1, 2, 3)]
+    hosts = tmp_path / "hosts"
+    hosts.write_text("127.0.0.1 etcd.test\n")
+    with closing(Relay(etcd.port)) as relay:
+        querier = cluster.add("querier-1")
+        querier.flags.append(f"-etcd.endpoints=etcd.test:{relay.port}")
+        querier.wrapper = with_hosts
+        querier.restart()
+        cluster.settle()
+        ledger.send(nodes[0].client())
+        hosts.write_text("")
+    cluster.add("ingester-4").wait_ready()
+    time.sleep(18)  # By now gRPC's own lookups would be ten seconds apart.
+    with closing(Relay(etcd.port, relay.port, "127.0.0.2")):
+        hosts.write_text("127.0.0.2 etcd.test\n")
+        assert ledger.check(querier.client()) == {0}
         cluster.close()
 
 

@@ -10,7 +10,8 @@ from harness.server import free_port
 class Relay:
     """While it is cut, bytes wait and nobody is told, as when a network drops packets."""
 
-    def __init__(self, target_port: int, port: int | None = None) -> None:
+    def __init__(self, target_port: int, port: int | None = None, host: str = "127.0.0.1") -> None:
+        self._host = host
         self.port = port or free_port()
         self._target_port = target_port
         self._listens = threading.Event()
@@ -32,7 +33,7 @@ class Relay:
         self._loop = asyncio.get_running_loop()
         self._is_whole, self._is_closed = asyncio.Event(), asyncio.Event()
         self._is_whole.set()
-        server = await asyncio.start_server(self._connect, "127.0.0.1", self.port)
+        server = await asyncio.start_server(self._connect, self._host, self.port)
         self._listens.set()
         await self._is_closed.wait()
         server.close()

@@ -51,6 +51,20 @@ TEST(a_querier_that_has_heard_of_a_new_ring_waits_a_little_for_the_registry)
     EXPECT(model.is_acknowledged[0] && model.answer_count == 2);
 }
 
+static void ask_again_without_the_registry(struct stage stage)
+{
+    ask_without_the_registry(stage);
+    client_query(stage.model, &stage.fronts[0]);
+    scheduler_run(stage.scheduler, NS_PER_SECOND);
+    EXPECT(stage.model->refusal_count == 2);
+    pass_time(stage);
+}
+
+TEST(once_a_query_has_waited_for_the_registry_in_vain_the_next_does_not)
+{
+    EXPECT(strstr(world_play(ask_again_without_the_registry).refusal.message, "has changed"));
+}
+
 static void write_by_the_ring_before_a_loss(struct stage stage)
 {
     stage.fronts[0].process.is_unlisted = true;
